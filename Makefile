@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup test lint types demo rtl bench lock
+
+setup: .venv/ready
+
+.venv/ready: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	touch $@
+
+test: setup
+	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy does not follow setuptools' package-dir, so it reads the installed shape from links.
+types: setup
+	rm -rf build/types/treegate && mkdir -p build/types/treegate
+	ln -s $(abspath $(wildcard treegate/*) rank hwgen sim) build/types/treegate/
+	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p treegate
+
+lock:
+	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
+		--no-header --no-annotate pyproject.toml - --output-file requirements.lock

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder that holds `data/` and `bench/`."""
+    folder = os.environ.get("TREEGATE_DATA")
+    if not folder:
+        pytest.skip("needs real flows: set TREEGATE_DATA to the folder that holds data/ and bench/")
+    return Path(folder).resolve()
