@@ -1,0 +1,27 @@
+"""The one way that work is handed to joblib."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Literal, TypeVar
+
+from joblib import Parallel, delayed
+
+Result = TypeVar("Result")
+
+
+def run(
+    jobs: Iterable[Callable[[], Result]], prefer: Literal["threads", "processes"] = "threads"
+) -> list[Result]:
+    """Call the jobs on joblib's current backend, and give their results in order.
+
+    Library warnings are silenced: a model that has not converged is expected while ranking.
+    """
+    # A job carries its data inside. Dask would store a plain argument on one worker alone, and
+    # could not run the job again after losing that worker.
+    with warnings.catch_warnings(action="ignore"):
+        return list(Parallel(prefer=prefer)(delayed(_quietly)(job) for job in jobs))
+
+
+def _quietly(job: Callable[[], Result]) -> Result:
+    with warnings.catch_warnings(action="ignore"):  # this may be another process
+        return job()

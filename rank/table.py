@@ -1,0 +1,139 @@
+"""Training rows in the one form that every selector reads: distinct, weighted, dealt to folds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+FOLDS = 4
+LARGEST = float(np.finfo(np.float32).max)
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Codes = NDArray[np.uint32]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Distinct (features, class) rows in sorted order, so the input's order changes nothing."""
+
+    values: NDArray[np.float32]
+    """Row by feature, as a scikit-learn tree sees them. Gaps are NaN."""
+    codes: Codes
+    """Feature by row: each value's place among its column's values, a gap last."""
+    y: Indices
+    weight: Floats
+    """How many flows each row stands for."""
+    counts: Indices
+    """Fold by row: how many times the row was observed."""
+    seed: int
+
+    @classmethod
+    def group(cls, X: Floats, y: Indices, weight: Floats, seed: int) -> Self:
+        """Merge equal rows. `y` holds every class from 0 up, and every weight is positive."""
+        values = np.clip(X, -LARGEST, LARGEST).astype(np.float32)
+        codes = np.array([np.unique(column, return_inverse=True)[1] for column in values.T])
+        keys = np.ascontiguousarray(np.vstack([y, codes]).T, dtype=">u4")
+        # Sorting each row as one string of bytes is far faster than `np.unique(axis=0)`.
+        _, first, group = np.unique(
+            keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
+        )
+        count = np.bincount(group, _observations(y, weight)).astype(np.intp)
+        return cls(
+            values=values[first],
+            codes=np.ascontiguousarray(codes[:, first], dtype=np.uint32),
+            y=y[first],
+            weight=np.bincount(group, weight),
+            counts=_deal(count, y[first], seed),
+            seed=seed,
+        )
+
+    @cached_property
+    def classes(self) -> int:
+        return int(self.y.max()) + 1
+
+    @cached_property
+    def count(self) -> Indices:
+        """How many times each row was observed."""
+        return np.asarray(self.counts.sum(axis=0))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Fold by row: each row's weight, shared out among the folds."""
+        return self.counts * (self.weight / self.count)
+
+    @cached_property
+    def order(self) -> Codes:
+        """Feature by place: the rows in that feature's order."""
+        return np.argsort(self.codes, axis=1, kind="stable").astype(np.uint32)
+
+    @cached_property
+    def floor(self) -> Floats:
+        """For each feature, a value below all others, for the models that take no gaps."""
+        return np.asarray(np.nan_to_num(np.fmin.reduce(self.values)).astype(float) - 1)
+
+    def fill(self, X: NDArray[np.floating]) -> Floats:
+        """Replace the gaps in rows that have this table's features."""
+        return np.where(np.isnan(X), self.floor, X)
+
+    @cached_property
+    def filled(self) -> Floats:
+        return self.fill(self.values)
+
+    @cached_property
+    def standardized(self) -> Floats:
+        """`filled` with mean 0 and variance 1. A constant feature is all zeros."""
+        # Subtracting a row first keeps a constant feature free of rounding errors.
+        centred = self.filled - self.filled[0]
+        centred -= np.average(centred, axis=0, weights=self.weight)
+        spread = np.sqrt(np.average(centred**2, axis=0, weights=self.weight))
+        return np.asarray(centred / np.where(spread > 0, spread, 1))
+
+    @cached_property
+    def correlation(self) -> Floats:
+        """Pearson's r of each pair, rounded so that the number of threads cannot break a tie."""
+        weighted = self.standardized.T * (self.weight / self.weight.sum())
+        return np.round(weighted @ self.standardized, 9)
+
+    def split(self, fold: int) -> tuple[Floats, Floats]:
+        """Weights to fit on and to validate on. A class observed once is on both sides."""
+        held = self.weights[fold]
+        others = np.delete(self.weights, fold, axis=0).sum(axis=0)
+        return np.where(np.bincount(self.y, others)[self.y] > 0, others, held), held
+
+    def draw(self, weight: Floats, limit: int, seed: int) -> Indices:
+        """About `limit` rows or fewer, repeated in proportion to `weight`, of every class in it.
+
+        For the models that take no weights. Where the weights count the flows and sum to
+        `limit` at most, these are exactly the flows.
+        """
+        random = np.random.default_rng(seed)
+        size = min(limit, self.count.sum() * weight.sum() / self.weight.sum())
+        rows = np.lexsort((random.random(len(weight)), self.y))
+        rows = rows[weight[rows] > 0]
+        ends = np.floor(np.cumsum(weight[rows]) * (size / weight.sum()) + 0.5).astype(np.intp)
+        drawn = np.repeat(rows, np.diff(ends, prepend=0))
+        classes, first = np.unique(self.y[rows], return_index=True)
+        return np.concatenate([drawn, rows[first[~np.isin(classes, self.y[drawn])]]])
+
+
+def _observations(y: Indices, weight: Floats) -> Floats:
+    """How many flows were really observed for each row.
+
+    Whole weights count equal flows, as everywhere in scikit-learn. Weights that only rescale
+    whole classes do not: taking them as copies would put one flow on both sides of a split.
+    """
+    _, first = np.unique(y, return_index=True)
+    counts_flows = (weight % 1 == 0).all() and (weight != weight[first][y]).any()
+    return weight if counts_flows else np.ones_like(weight)
+
+
+def _deal(count: Indices, y: Indices, seed: int) -> Indices:
+    """Deal the observations to the folds like cards: class by class, shuffled in each."""
+    rows = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
+    start = np.empty_like(count)
+    start[rows] = np.cumsum(count[rows]) - count[rows]
+    turn = (np.arange(FOLDS)[:, None] - start) % FOLDS
+    return np.asarray(count // FOLDS + (turn < count % FOLDS))

@@ -1,0 +1,117 @@
+"""How well a tree does on a set of features, and how many features are enough."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.rank import trees
+from treegate.rank.jobs import run
+from treegate.rank.table import FOLDS, Floats, Indices, Table
+
+# The pruned tree keeps a leaf only if it is right about this many more observed flows.
+LEAF_COST = 2.0
+# A rare class is worth more than its share of the flows: mean recall counts for this much.
+RECALL_WORTH = 0.02
+# A class clearly needs the features that raise its recall by this much, beyond any noise.
+CLEAR_RECALL = 0.2
+# A search for k ends once this many more features have changed nothing.
+PATIENCE = 3
+
+
+Trial = Callable[[], NDArray[np.int32]]
+
+
+def _trial(table: Table, features: Sequence[int], fit: Floats) -> Trial:
+    """`trees.predict` with only the columns that it needs, since they may cross a network."""
+    columns = sorted(features)
+    leaf_cost = LEAF_COST * table.weight.sum() / table.count.sum()
+    codes, order = table.codes[columns], table.order[columns]
+    return partial(trees.predict, codes, order, table.y, fit, leaf_cost)
+
+
+def merits(table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Floats) -> Floats:
+    """For each set, its trees' accuracy on `held`, plus a little for the recall of rare classes.
+
+    `fit` and `held` are weights, tree by row. Merits on different folds add up.
+    """
+    class_weight, class_count = (np.bincount(table.y, by) for by in (table.weight, table.count))
+    # The recall of a class of a few flows is mostly luck, so it counts for less.
+    recall = class_count / (class_count + 10) / class_weight / table.classes
+    worth = held * (1 / class_weight.sum() + RECALL_WORTH * recall[table.y])
+    return np.array(run(partial(_merit, _trial(table, s, fit), table.y, worth) for s in sets))
+
+
+def _merit(trial: Trial, y: Indices, worth: Floats) -> float:
+    return float(((trial() == y) * worth).sum() / 2)
+
+
+def training_weights(table: Table) -> Floats:
+    """Fold by row: the weight in all other folds."""
+    return np.array([np.delete(table.weights, fold, axis=0).sum(axis=0) for fold in range(FOLDS)])
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A set's cross-validation. Each figure is the mean of a fully grown and a pruned tree."""
+
+    accuracy: float
+    recall: Floats
+    auc: float
+    """The area under the ROC curve of the verdicts: each class against the rest, averaged."""
+
+
+def validate(table: Table, features: Sequence[int]) -> Outcome:
+    jobs = (_trial(table, features, fit[None]) for fit in training_weights(table))
+    verdicts = np.concatenate(run(jobs), axis=1)
+    weights = np.broadcast_to(table.weights / 2, verdicts.shape)
+    right = (weights * (verdicts == table.y)).sum(axis=(0, 1))
+    actual, found = np.bincount(table.y, table.weight), np.bincount(table.y, right)
+    claimed = np.bincount(verdicts.ravel(), weights.ravel(), table.classes)
+    false_alarms = (claimed - found) / (actual.sum() - actual)
+    return Outcome(
+        accuracy=float(min(found.sum() / actual.sum(), 1)),
+        recall=np.minimum(found / actual, 1),
+        auc=float(np.mean(found / actual + 1 - false_alarms) / 2),
+    )
+
+
+@dataclass
+class Curve:
+    """The outcomes of sets of growing size, and the smallest size that is as good as any."""
+
+    table: Table
+    all_features: Outcome
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    enough: int = 0
+    settled: bool = False
+    """Once true, `enough` stays, so that it does not depend on how far a search goes on."""
+
+    def add(self, features: Sequence[int]) -> None:
+        size = len(features)
+        self.outcomes[size] = validate(self.table, features)
+        if self.settled:
+            return
+        rivals = [*self.outcomes.values(), self.all_features]
+        accuracy = max(rival.accuracy for rival in rivals)
+        recall = np.max([rival.recall for rival in rivals], axis=0)
+        for k, outcome in self.outcomes.items():
+            if self._as_good(outcome, accuracy, recall):
+                self.enough, self.settled = k, size >= k + PATIENCE
+                return
+        self.enough = max(self.outcomes, key=lambda k: self.outcomes[k].accuracy)
+
+    def _as_good(self, outcome: Outcome, accuracy: float, recall: Floats) -> bool:
+        """Within a standard error of `accuracy`, and no class is clearly short of its `recall`."""
+        table = self.table
+        count, weight = np.bincount(table.y, table.count), np.bincount(table.y, table.weight)
+        # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
+        both = (np.array([outcome.recall, recall]) * count + 1) / (count + 2)
+        noise = np.sqrt((both * (1 - both)).sum(axis=0) / count)
+        if (recall - outcome.recall > np.maximum(3 * noise, CLEAR_RECALL)).any():
+            return False
+        rows = weight.sum() ** 2 / (weight**2 / count).sum()  # as many unweighted ones would tell
+        variance = sum(each * (1 - each) for each in (outcome.accuracy, accuracy)) / rows
+        return bool(accuracy - outcome.accuracy <= np.sqrt(variance))
