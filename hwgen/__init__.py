@@ -1,0 +1,1 @@
+"""From a fitted tree to a bundle: formats, fitting for LUTs, gateware and its cost."""

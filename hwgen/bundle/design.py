@@ -1,0 +1,50 @@
+"""A model together with the hardware that equals it."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.model.integer import IntegerModel, integer_model
+from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.tree import Tree, from_sklearn
+
+
+@dataclass(frozen=True)
+class Design:
+    """`model` is the plain scikit-learn estimator; `core` and `wrapper` are Verilog."""
+
+    interface: Interface
+    model: Any
+    core: str
+    wrapper: str
+
+    @cached_property
+    def tree(self) -> Tree:
+        return from_sklearn(self.model)
+
+    @cached_property
+    def integer_model(self) -> IntegerModel:
+        return integer_model(self.tree, self.interface.inputs)
+
+    @property
+    def verilog(self) -> dict[str, str]:
+        """The core's text and then the wrapper's, by file name."""
+        return {
+            f"{self.interface.core_name}.v": self.core,
+            f"{self.interface.name}.v": self.wrapper,
+        }
+
+    def verdicts(self, rows: NDArray[np.float64]) -> NDArray[np.intp]:
+        """The oracle of every check: `model.predict` on coded rows, as indices into the classes."""
+        if not len(rows):
+            return np.zeros(0, dtype=np.intp)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            with np.errstate(all="ignore"):  # its check for infinities sums the rows in float32
+                labels = self.model.predict(rows)
+        order = np.argsort(self.model.classes_)
+        return np.asarray(order[np.searchsorted(self.model.classes_, labels, sorter=order)])

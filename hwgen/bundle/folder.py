@@ -1,0 +1,116 @@
+"""Putting files into a user's folder, all or none, with no harm to what else is there."""
+
+import fcntl
+import hashlib
+import json
+import logging
+import os
+import shutil
+import signal
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+log = logging.getLogger(__name__)
+
+_STAGING = ".treegate-staging-"
+
+
+def publish(
+    folder: Path, files: Mapping[str, bytes], index_name: str, index: Mapping[str, Any]
+) -> None:
+    """Write `files`, and `index` as JSON with their digests added, in place of an earlier set.
+
+    The index is how a later call knows which files are treegate's. Any other file stays as it is,
+    and one of treegate's that has been edited since is kept under another name.
+    """
+    digests = {name: _digest(content) for name, content in sorted(files.items())}
+    text = json.dumps({"generator": "treegate", **index, "files": digests}, indent=2)
+    files = {**files, index_name: f"{text}\n".encode()}
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder, fcntl.LOCK_EX):
+        earlier = check_replaceable(folder, files, index_name)
+        for abandoned in folder.glob(f"{_STAGING}*"):
+            shutil.rmtree(abandoned)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_STAGING) as staging:
+            for name, content in files.items():
+                Path(staging, name).write_bytes(content)
+            with _uninterrupted():
+                _set_aside_edits(folder, earlier)
+                for name in files:
+                    Path(staging, name).replace(folder / name)
+                for name in earlier.keys() - files.keys():
+                    (folder / name).unlink(missing_ok=True)
+
+
+def check_replaceable(folder: Path, names: Iterable[str], index_name: str) -> dict[str, str]:
+    """Refuse names that others' files hold; gives the digests of treegate's files in `folder`."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise NotADirectoryError(f"{nearest} is a file, not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise PermissionError(f"{nearest} is read-only")
+    earlier = _written_before(folder / index_name)
+    ours = set() if earlier is None else {*earlier, index_name}
+    for name in (index_name, *names):
+        if name not in ours and os.path.lexists(folder / name):
+            raise FileExistsError(
+                f"{folder / name} would be replaced, and no {index_name} there shows that "
+                "treegate wrote it; move it or choose another folder"
+            )
+    return earlier or {}
+
+
+@contextmanager
+def locked(folder: Path, mode: int = fcntl.LOCK_SH) -> Iterator[None]:
+    """Keep `publish` out of a folder while it is being read."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _written_before(index_path: Path) -> dict[str, str] | None:
+    try:
+        index = json.loads(index_path.read_bytes())
+        files = dict(index["files"]) if index["generator"] == "treegate" else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    here = {path.name for path in index_path.parent.iterdir() if path.is_file()}
+    return None if files is None else {name: files[name] for name in files if name in here}
+
+
+def _set_aside_edits(folder: Path, earlier: Mapping[str, str]) -> None:
+    for name, digest in earlier.items():
+        if _digest((folder / name).read_bytes()) != digest:
+            copies = (folder / f"{name}.edited{number or ''}" for number in count())
+            kept = next(path for path in copies if not os.path.lexists(path))
+            shutil.copy2(folder / name, kept)
+            log.warning("%s had been edited; that version is kept as %s", folder / name, kept.name)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and polite kills until the block ends."""
+    caught: list[int] = []
+    try:
+        stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        handlers = {s: signal.signal(s, lambda number, _: caught.append(number)) for s in stops}
+    except ValueError:  # not the main thread, which alone is interrupted
+        handlers = {}
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        for number in caught:
+            signal.raise_signal(number)
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

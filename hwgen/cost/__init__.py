@@ -1,0 +1,1 @@
+"""What a core costs, by synthesis, by place and route, or by estimate."""

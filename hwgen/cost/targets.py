@@ -1,0 +1,85 @@
+"""The FPGA families that cores are measured on."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    """How Yosys maps to a family, and which of the resulting cells count as what.
+
+    Carry chains, wide multiplexers, shift registers and multipliers are off, so that no logic hides
+    outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for the cell's type.
+    `router` is nextpnr's architecture and arguments, where there is an open router.
+    """
+
+    name: str
+    lut_size: int
+    synthesis: str
+    luts: dict[str, int]
+    flip_flops: str
+    block_rams: dict[str, int]
+    free: str = ""
+    router: tuple[str, ...] = ()
+
+
+def _xilinx(name: str) -> Target:
+    return Target(
+        name,
+        6,
+        f"synth_xilinx -family {name} -flatten -noiopad -noclkbuf"
+        " -nocarry -nowidelut -nosrl -nodsp -nolutram",
+        {r"LUT\d|INV": 1},
+        "FD.*",
+        {"RAMB18.*": 1, "RAMB36.*": 2},
+    )
+
+
+TARGETS = {
+    target.name: target
+    for target in (
+        _xilinx("xc7"),
+        _xilinx("xcup"),
+        Target(
+            "ecp5",
+            4,
+            "synth_ecp5 -noccu2 -nodsp",
+            {"LUT4": 1, "TRELLIS_DPR16X4": 6},
+            "TRELLIS_FF",
+            {"DP16KD|PDPW16KD": 1},
+            free="PFUMX|L6MUX21",  # they only join LUT4s that are counted
+            router=("ecp5", "--85k", "--package", "CABGA381", "--speed", "8", "--out-of-context"),
+        ),
+        Target(
+            "ice40",
+            4,
+            "synth_ice40 -nocarry",
+            {"SB_LUT4": 1},
+            "SB_DFF.*",
+            {"SB_RAM40_4K.*": 1},
+            router=("ice40", "--hx8k", "--package", "ct256", "--pcf-allow-unconstrained"),
+        ),
+        Target(
+            "gowin",
+            4,
+            "synth_gowin -noalu -nowidelut -nolutram -noiopads",
+            {r"LUT\d": 1},
+            "DFF.*",
+            {"S?DP(X9)?B?|SP(X9)?": 1},
+            free="GND|VCC",
+        ),
+        Target(
+            "intel",
+            6,
+            "synth_intel_alm -family cyclonev -nolutram -nodsp -noiopad -noclkbuf",
+            {r"MISTRAL_(ALUT\d|ALUT_ARITH|NOT)": 1},
+            "MISTRAL_FF",
+            {"MISTRAL_M10K": 1},
+        ),
+    )
+}
+
+
+def find_target(name: str) -> Target:
+    if name not in TARGETS:
+        raise ValueError(f"the target must be one of {', '.join(TARGETS)}, not {name!r}")
+    return TARGETS[name]

@@ -1,0 +1,1 @@
+"""Fitting trees that pay for their hardware."""

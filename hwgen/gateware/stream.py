@@ -1,0 +1,120 @@
+"""A core behind streams with back-pressure."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, ClockDomain, Module, Mux, Signal, Value
+from amaranth.lib import data, memory, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from treegate.hwgen.model.interface import Interface
+
+
+class StreamClassifier(wiring.Component):
+    """One flow per clock, in order, `interface.stream_latency` clocks later if nothing stalls.
+
+    `flows` carries `data` (a field per port of the core), `last` and `user`. `verdicts` carries
+    `data` (the class's index) with the same flow's `last` and `user`. Every output is a register.
+
+    The core cannot stall, so its verdicts wait in a ring. Each flow's `last` and `user` go down a
+    line that does stall, and a verdict is always in the ring by the time its turn comes. So the
+    ring needs no full or empty flag, whose logic would be slower than the core.
+    """
+
+    def __init__(self, interface: Interface, core: wiring.Component) -> None:
+        self._interface = interface
+        self._core = core
+        fields = {f.port: data.Field(f.width, f.offset) for f in interface.fields}
+        sideband = {"last": 1, "user": interface.user_width}
+        flow = {"data": data.FlexibleLayout(interface.flow_width, fields), **sideband}
+        verdict = {"data": interface.class_width, **sideband}
+        super().__init__(
+            {
+                "flows": In(stream.Signature(data.StructLayout(flow))),
+                "verdicts": Out(stream.Signature(data.StructLayout(verdict))),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.core = core = self._core
+        flows, verdicts = self.flows, self.verdicts
+        advance = flows.ready
+        length = self._interface.latency + 1
+
+        # Flows go straight into the core.
+        m.d.comb += core.in_valid.eq(flows.valid & advance)
+        for field in self._interface.fields:
+            m.d.comb += getattr(core, field.port).eq(flows.payload.data[field.port])
+
+        # Their sidebands go down the line.
+        valid, sideband = flows.valid, Cat(flows.payload.last, flows.payload.user)
+        for place in range(length):
+            next_valid = Signal(name=f"line_valid{place}")
+            next_sideband = Signal(len(sideband), name=f"line_sideband{place}", reset_less=True)
+            with m.If(advance):
+                m.d.sync += [next_valid.eq(valid), next_sideband.eq(sideband)]
+            valid, sideband = next_valid, next_sideband
+
+        # Their verdicts go round the ring.
+        slots = 1 << (length - 1).bit_length()
+        m.submodules.ring = ring = memory.Memory(shape=len(core.out_class), depth=slots, init=[])
+        write, read = ring.write_port(), ring.read_port(domain="comb")
+        for name, port, moves in (
+            ("write", write, core.out_valid),
+            ("read", read, advance & valid),
+        ):
+            slot = Signal(range(slots), name=f"{name}_slot")
+            m.d.comb += port.addr.eq(slot)
+            with m.If(moves):
+                m.d.sync += slot.eq(slot + 1)
+        m.d.comb += [write.en.eq(core.out_valid), write.data.eq(core.out_class)]
+
+        # The two meet at the output. A spare register takes the one verdict that is already on its
+        # way when the output stalls, so that `advance` can be a register.
+        arriving = Cat(read.data, sideband)
+        spare = Signal(len(arriving), reset_less=True)
+        spare_valid = Signal()
+        output = Signal(len(arriving), name="verdict", reset_less=True)
+        waiting = spare_valid | (advance & valid)
+        free = verdicts.ready | ~verdicts.valid
+        with m.If(advance):
+            m.d.sync += spare.eq(arriving)
+        with m.If(free):
+            m.d.sync += output.eq(Mux(advance, arriving, spare))
+        m.d.sync += [
+            verdicts.valid.eq(waiting | ~free),
+            spare_valid.eq(waiting & ~free),
+            advance.eq(~waiting | free),
+        ]
+        m.d.comb += verdicts.payload.eq(output)
+        return m
+
+
+class AxiClassifier(StreamClassifier):
+    """The same under AXI4-Stream's names, in `ports`, with its own clock and active-low reset."""
+
+    def __init__(self, interface: Interface, core: wiring.Component) -> None:
+        super().__init__(interface, core)
+        widths = {"aclk": 1, "aresetn": 1}
+        for side, data_width in (("s", interface.flow_width), ("m", interface.verdict_width)):
+            channel = {"valid": 1, "ready": 1, "data": data_width, "last": 1}
+            channel["user"] = interface.user_width
+            widths |= {f"{side}_axis_t{name}": width for name, width in channel.items()}
+        self.ports = {name: Signal(width, name=name) for name, width in widths.items()}
+
+    def elaborate(self, platform: Any) -> Module:
+        m = super().elaborate(platform)
+        flows, verdicts, ports = self.flows, self.verdicts, self.ports
+        m.domains.sync = clock = ClockDomain()
+        m.d.comb += [
+            clock.clk.eq(ports["aclk"]),
+            clock.rst.eq(~ports["aresetn"]),
+            flows.valid.eq(ports["s_axis_tvalid"]),
+            ports["s_axis_tready"].eq(flows.ready),
+            ports["m_axis_tvalid"].eq(verdicts.valid),
+            verdicts.ready.eq(ports["m_axis_tready"]),
+        ]
+        for part in ("data", "last", "user"):
+            m.d.comb += Value.cast(flows.payload[part]).eq(ports[f"s_axis_t{part}"])
+            m.d.comb += ports[f"m_axis_t{part}"].eq(verdicts.payload[part])
+        return m

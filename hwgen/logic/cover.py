@@ -1,0 +1,136 @@
+"""Covering a graph with as few LUTs as simulated annealing can find."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from treegate.hwgen.logic.cuts import Cuts, enumerate_cuts
+from treegate.hwgen.logic.graph import TRUE, Graph
+
+_ROUNDS = 3
+_SWEEPS = 1500
+_HOT, _COLD = 0.3, 0.06
+# An input costs wiring, and on a LUT4 device logic too.
+_INPUT_COST = 0.03
+
+
+class Gate(NamedTuple):
+    """A multiplexer inside a LUT. An operand is another gate, or a signal that enters the LUT."""
+
+    name: str
+    select: "Operand"
+    high: "Operand"
+    low: "Operand"
+
+
+Operand: TypeAlias = Gate | int
+
+
+@dataclass(frozen=True)
+class Lut:
+    inputs: tuple[int, ...]
+    logic: Gate
+
+
+def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
+    """The LUTs that compute `outputs`, by signal, each after those that it reads."""
+    first = np.cumsum([0, *map(len, graph.definitions)])
+    forms = [mux for definitions in graph.definitions for mux in definitions]
+    muxes = np.array(forms, dtype=np.int32).reshape(-1, 3)
+    roots = np.array(outputs, dtype=np.int32)
+
+    users, best = np.sqrt(_reach(first, muxes)), None
+    for seed in range(_ROUNDS):
+        cuts = enumerate_cuts(first, muxes, users, lut_size)
+        choice, readers = _anneal(cuts, roots, seed, _SWEEPS)
+        used = np.flatnonzero((readers > 0) & (cuts.count > 1)).tolist()
+        if best is None or len(used) < len(best):
+            best = {signal: _lut(graph, cuts, signal, choice[signal]) for signal in used}
+        users = np.maximum((users + 2 * readers) / 3, 1)
+    assert best is not None
+    return best
+
+
+def _reach(first: NDArray[np.int64], muxes: NDArray[np.int32]) -> NDArray[np.float64]:
+    """How many signals could read each signal, and at least one."""
+    signals = len(first) - 1
+    reader = np.repeat(np.arange(signals), np.diff(first))
+    pairs = np.unique(reader[:, np.newaxis] * signals + muxes)
+    return np.maximum(np.bincount(pairs % signals, minlength=signals), 1.0)
+
+
+def _lut(graph: Graph, cuts: Cuts, signal: int, cut: int) -> Lut:
+    inputs = cuts.leaves[signal, cut, : cuts.size[signal, cut]].tolist()
+
+    def gate(signal: int, cut: int) -> Gate:
+        form, *parts = cuts.made_of[signal, cut].tolist()
+        operands = zip(graph.definitions[signal][form], parts, strict=True)
+        return Gate(
+            graph.names[signal],
+            *(s if s <= TRUE or part == 0 else gate(s, part) for s, part in operands),
+        )
+
+    return Lut(tuple(inputs), gate(signal, cut))
+
+
+@njit(cache=True)
+def _anneal(
+    cuts: Cuts, roots: NDArray[np.int32], seed: int, sweeps: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Each signal's cut, and how many LUTs and outputs read it."""
+    np.random.seed(seed)
+    count = cuts.count
+    choice, readers = np.ones(len(count), np.int32), np.zeros(len(count), np.int32)
+    stack = np.zeros(len(count) + 1, np.int32)
+    for root in roots:
+        readers[root] += 1
+        if readers[root] == 1 and count[root] > 1:
+            _connect(cuts, choice, readers, stack, root, 1, 1)
+    used = np.flatnonzero(readers)
+    for sweep in range(sweeps):
+        heat = _HOT * (_COLD / _HOT) ** (sweep / sweeps)
+        if sweep % 8 == 0:
+            used = np.flatnonzero((readers > 0) & (count > 2))
+        for signal in used:
+            if not readers[signal]:
+                continue
+            old, new = choice[signal], 1 + int(np.random.random() * (count[signal] - 1))
+            change = _connect(cuts, choice, readers, stack, signal, new, 1)
+            change -= _connect(cuts, choice, readers, stack, signal, old, -1)
+            if change <= 0 or np.random.random() < np.exp(-change / heat):
+                choice[signal] = new
+            else:
+                _connect(cuts, choice, readers, stack, signal, old, 1)
+                _connect(cuts, choice, readers, stack, signal, new, -1)
+    return choice, readers
+
+
+@njit(cache=True, inline="always")
+def _connect(
+    cuts: Cuts,
+    choice: NDArray[np.int32],
+    readers: NDArray[np.int32],
+    stack: NDArray[np.int32],
+    signal: int,
+    cut: int,
+    step: int,
+) -> float:
+    """Add (`step` 1) or remove (-1) a cut's reads; gives the cost of all that comes or goes."""
+    count, size, leaves, _ = cuts
+    cost, pending = 0.0, 0
+    while True:
+        cost += 1 + _INPUT_COST * size[signal, cut]
+        for i in range(size[signal, cut]):
+            leaf = leaves[signal, cut, i]
+            readers[leaf] += step
+            if readers[leaf] == (step > 0) and count[leaf] > 1:
+                stack[pending] = leaf
+                pending += 1
+        if not pending:
+            return cost
+        pending -= 1
+        signal = stack[pending]
+        cut = choice[signal]

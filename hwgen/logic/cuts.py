@@ -1,0 +1,131 @@
+"""The ways in which one LUT can compute each signal of a graph.
+
+A *cut* of a signal is a set of earlier signals that determine it, no larger than a LUT's inputs.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+CUTS_PER_SIGNAL = 24
+# Small cuts are worth keeping, since they can grow into the cuts of later signals.
+_INPUT_PRICE = 0.12
+_LEVEL_PRICE = 0.05
+
+
+class Cuts(NamedTuple):
+    """Arrays by signal and cut. Cut 0 is the signal itself, as the input of a later LUT.
+
+    `made_of` gives a cut's definition, then the cut of each of that multiplexer's three inputs.
+    """
+
+    count: NDArray[np.int32]
+    size: NDArray[np.int8]
+    leaves: NDArray[np.int32]
+    made_of: NDArray[np.int8]
+
+
+@njit(cache=True)
+def enumerate_cuts(
+    first: NDArray[np.int64], muxes: NDArray[np.int32], users: NDArray[np.float64], lut_size: int
+) -> Cuts:
+    """Each signal's most promising cuts, best first.
+
+    Signal s is defined by `muxes[first[s]:first[s + 1]]`. A cut's promise is its share of the LUTs
+    behind it, each LUT being split among the `users` that it is expected to have.
+    """
+    signals, slots = len(first) - 1, CUTS_PER_SIGNAL + 1
+    cuts = Cuts(
+        np.ones(signals, np.int32),
+        np.zeros((signals, slots), np.int8),
+        np.zeros((signals, slots, lut_size), np.int32),
+        np.zeros((signals, slots, 4), np.int8),
+    )
+    count, size, leaves, made_of = cuts
+    share, level = np.zeros(signals), np.zeros(signals)
+    price = np.zeros(slots)
+    pair, union = np.zeros(lut_size, np.int32), np.zeros(lut_size, np.int32)
+    # A signal that merely renames or inverts another is folded into its users.
+    start = np.zeros(signals, np.int32)
+    for signal in range(2, signals):
+        size[signal, 0], leaves[signal, 0, 0] = 1, signal
+        for form in range(first[signal], first[signal + 1]):
+            a, b, c = muxes[form]
+            for i in range(start[a], count[a]):
+                for j in range(start[b], count[b]):
+                    paired = _merge(leaves[a, i], size[a, i], leaves[b, j], size[b, j], pair)
+                    for k in range(start[c], count[c] if paired >= 0 else 0):
+                        merged = _merge(pair, paired, leaves[c, k], size[c, k], union)
+                        if merged < 0:
+                            continue
+                        cost, depth = _INPUT_PRICE * merged, 0.0
+                        for n in range(merged):
+                            cost += share[union[n]]
+                            depth = max(depth, level[union[n]])
+                        # A lone input is always kept, so that every user has some cut.
+                        cost = cost + _LEVEL_PRICE * depth if merged > 1 else 0.0
+                        slot = _insert(cuts, signal, price, union, merged, cost)
+                        if slot:
+                            parts = made_of[signal, slot]
+                            parts[0], parts[1], parts[2], parts[3] = form - first[signal], i, j, k
+        if count[signal] > 1:
+            best = leaves[signal, 1, : size[signal, 1]]
+            share[signal] = (1 + share[best].sum()) / users[signal]
+            level[signal] = 1 + (level[best].max() if len(best) else 0)
+            if muxes[first[signal], 1] < 2 and muxes[first[signal], 2] < 2:
+                start[signal] = 1
+    return cuts
+
+
+@njit(cache=True, inline="always")
+def _merge(
+    a: NDArray[np.int32], in_a: int, b: NDArray[np.int32], in_b: int, union: NDArray[np.int32]
+) -> int:
+    """The size of the union of two sorted sets, or -1 if `union` cannot hold it."""
+    i = j = n = 0
+    while i < in_a or j < in_b:
+        if n == len(union):
+            return -1
+        if j == in_b or (i < in_a and a[i] < b[j]):
+            union[n] = a[i]
+            i += 1
+        else:
+            if i < in_a and a[i] == b[j]:
+                i += 1
+            union[n] = b[j]
+            j += 1
+        n += 1
+    return n
+
+
+@njit(cache=True, inline="always")
+def _insert(
+    cuts: Cuts, signal: int, price: NDArray[np.float64], cut: NDArray[np.int32], n: int, cost: float
+) -> int:
+    """The slot that a cut takes among the signal's cheapest, or 0 if it is no gain."""
+    count, size, leaves, made_of = cuts
+    held = count[signal]
+    if held > CUTS_PER_SIGNAL and cost >= price[held - 1]:
+        return 0
+    slot = 1
+    while slot < held and price[slot] <= cost:
+        common = 0
+        for i in range(n):
+            if common < size[signal, slot] and leaves[signal, slot, common] == cut[i]:
+                common += 1
+        if common == size[signal, slot]:
+            return 0
+        slot += 1
+    count[signal] = min(held, CUTS_PER_SIGNAL) + 1
+    for later in range(count[signal] - 1, slot, -1):
+        price[later], size[signal, later] = price[later - 1], size[signal, later - 1]
+        for i in range(len(cut)):
+            leaves[signal, later, i] = leaves[signal, later - 1, i]
+        for i in range(4):
+            made_of[signal, later, i] = made_of[signal, later - 1, i]
+    price[slot], size[signal, slot] = cost, n
+    for i in range(n):
+        leaves[signal, slot, i] = cut[i]
+    return slot

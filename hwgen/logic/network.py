@@ -1,0 +1,59 @@
+"""From an integer model to a finished network: LUT-sized logic, each piece in its clock stage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from treegate.hwgen.logic.cover import Lut, cover
+from treegate.hwgen.logic.decisions import class_bits
+from treegate.hwgen.logic.graph import Graph, PortBit
+from treegate.hwgen.logic.schedule import depth, schedule
+from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.integer import IntegerModel
+
+MAX_STAGES = 256
+# By default a stage is one LUT deep, and deeper only where that would take more stages than this.
+MOST_DEFAULT_STAGES = 12
+
+
+@dataclass(frozen=True)
+class Logic:
+    """A classifier without a clock. Signals 0 and 1 are the constants."""
+
+    inputs: tuple[Input, ...]
+    sources: Mapping[int, PortBit]
+    luts: Mapping[int, Lut]
+    outputs: tuple[int, ...]
+
+    @property
+    def depth(self) -> int:
+        return depth(self.luts)
+
+
+@dataclass(frozen=True)
+class Network:
+    """Logic in `latency` stages, each of which ends in registers."""
+
+    logic: Logic
+    stage: Mapping[int, int]
+    latency: int
+
+
+def map_logic(model: IntegerModel, lut_size: int = 6) -> Logic:
+    """`model` in few LUTs of `lut_size` inputs."""
+    graph = Graph()
+    outputs = class_bits(graph, model, range(model.classes), model.class_width)
+    return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
+
+
+def pipeline(logic: Logic, stages: int | None = None) -> Network:
+    """`logic` cut into `stages`, or by default into as many as give a high clock rate."""
+    if stages is None:
+        levels_per_stage = -(-logic.depth // MOST_DEFAULT_STAGES)
+        stages = -(-logic.depth // levels_per_stage)
+    check_stages(stages)
+    return Network(logic, schedule(logic.luts, list(logic.outputs), stages), stages)
+
+
+def check_stages(stages: int) -> None:
+    if not 1 <= stages <= MAX_STAGES:
+        raise ValueError(f"the number of stages must be 1 to {MAX_STAGES}, not {stages}")

@@ -1,0 +1,1 @@
+"""The classifier as numbers: port formats, the tree and its integer form."""

@@ -1,0 +1,118 @@
+"""The one description of a core's outside, from which ports, packers and documents are made."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.integer import class_width
+from treegate.hwgen.model.names import check_identifier
+
+Label = str | int | float | bool
+
+MAX_USER_WIDTH = 512
+
+
+@dataclass(frozen=True)
+class Field:
+    """A port of the core, and the bit of `s_axis_tdata` at which it starts."""
+
+    port: str
+    width: int
+    signed: bool
+    offset: int
+    input: int
+    is_flag: bool
+
+
+@dataclass(frozen=True)
+class Interface:
+    """`name` is the wrapper's module, and `latency` the core's, in clocks."""
+
+    name: str
+    inputs: tuple[Input, ...]
+    classes: tuple[Label, ...]
+    latency: int
+    user_width: int = 1
+
+    def __post_init__(self) -> None:
+        check_identifier(self.name, "the name")
+        for field in self.fields:
+            check_identifier(field.port, "a port")
+        if not 1 <= self.user_width <= MAX_USER_WIDTH:
+            raise ValueError(f"TUSER must be 1 to {MAX_USER_WIDTH} bits, not {self.user_width}")
+
+    @property
+    def core_name(self) -> str:
+        return f"{self.name}_core"
+
+    @property
+    def class_width(self) -> int:
+        return class_width(len(self.classes))
+
+    @property
+    def stream_latency(self) -> int:
+        """Clocks through the wrapper when nothing stalls."""
+        return self.latency + 2
+
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        """Every feature, then every missing flag, each starting on a byte."""
+        ports = [(i.port, i.width, i.signed, n, False) for n, i in enumerate(self.inputs)]
+        ports += [
+            (i.missing_port, 1, False, n, True) for n, i in enumerate(self.inputs) if i.missing_port
+        ]
+        fields, offset = [], 0
+        for port, width, signed, index, is_flag in ports:
+            fields.append(Field(port, width, signed, offset, index, is_flag))
+            offset += _whole_bytes(width)
+        return tuple(fields)
+
+    @property
+    def flow_width(self) -> int:
+        """Bits of `s_axis_tdata`."""
+        return self.fields[-1].offset + _whole_bytes(self.fields[-1].width)
+
+    @property
+    def verdict_width(self) -> int:
+        """Bits of `m_axis_tdata`."""
+        return _whole_bytes(self.class_width)
+
+    def code(self, flows: pd.DataFrame) -> NDArray[np.float64]:
+        """Raw flows as the model takes them: one column per input."""
+        return np.stack([i.code(flows[i.feature]) for i in self.inputs], axis=1)
+
+    def encode(self, rows: NDArray[np.float64]) -> NDArray[np.uint64]:
+        """Coded rows as port words: one column per field."""
+        columns = [
+            np.isnan(rows[:, field.input]).astype(np.uint64)
+            if field.is_flag
+            else self.inputs[field.input].encode(rows[:, field.input])
+            for field in self.fields
+        ]
+        return np.stack(columns, axis=1)
+
+    def decode(self, words: NDArray[np.uint64]) -> NDArray[np.float64]:
+        """Coded rows to which the model must give the verdicts that the core gives `words`."""
+        rows = np.stack([i.decode(words[:, n]) for n, i in enumerate(self.inputs)], axis=1)
+        for column, field in enumerate(self.fields):
+            if field.is_flag:
+                rows[words[:, column] == 1, field.input] = np.nan
+        return rows
+
+    def pack(self, words: NDArray[np.uint64]) -> NDArray[np.uint8]:
+        """Port words as the bytes of `s_axis_tdata`, lowest first: one row per flow."""
+        octets = np.ascontiguousarray(words, dtype="<u8").view(np.uint8)
+        lanes = [
+            8 * column + byte
+            for column, field in enumerate(self.fields)
+            for byte in range(_whole_bytes(field.width) // 8)
+        ]
+        return np.ascontiguousarray(octets[:, lanes])
+
+
+def _whole_bytes(bits: int) -> int:
+    return -(-bits // 8) * 8

@@ -1,0 +1,133 @@
+"""Choosing each feature's port so that the core can equal a tree on every input."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from treegate.hwgen.model.formats import (
+    FLOAT32_MAX,
+    MAX_WIDTH,
+    Input,
+    float32_above,
+    last_integer_left,
+    splits_numbers,
+)
+from treegate.hwgen.model.names import identifiers
+from treegate.hwgen.model.tree import Tree
+
+USUAL_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class Column:
+    """What is known of a feature before its port is chosen.
+
+    `low` and `high` span the data. `width` is the user's word: a number of bits, `"data"` for the
+    fewest that hold the data, or `None`, which leaves it to `layout_width` and then to custom.
+    """
+
+    name: str
+    kind: Literal["integer", "real", "category"]
+    low: float
+    high: float
+    gaps: bool = False
+    categories: tuple[str, ...] = ()
+    layout_width: int | None = None
+    width: int | Literal["data"] | None = None
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The values at which the port will saturate, as far as they are known before fitting."""
+        if self.kind != "integer":
+            return -FLOAT32_MAX, FLOAT32_MAX
+        low, high = _integer(self, []).levels
+        return float(low), float(high)
+
+
+def choose_inputs(
+    columns: Sequence[Column], tree: Tree, widest_fixed: int = USUAL_WIDTH
+) -> tuple[Input, ...]:
+    """A port for each column that holds its data and has all of the tree's thresholds inside."""
+    flagged = [column.name for column in columns if column.gaps]
+    names = identifiers([column.name for column in columns] + [f"{n} missing" for n in flagged])
+    flags = dict(zip(flagged, names[len(columns) :], strict=True))
+    inputs = []
+    for index, column in enumerate(columns):
+        tested = np.unique(tree.threshold[tree.tests_of(index)]).tolist()
+        port = choose_format(column, [t for t in tested if splits_numbers(t)], widest_fixed)
+        inputs.append(replace(port, port=names[index], missing_port=flags.get(column.name)))
+    return tuple(inputs)
+
+
+def choose_format(
+    column: Column, thresholds: Sequence[float] = (), widest_fixed: int = USUAL_WIDTH
+) -> Input:
+    """One column's port, not yet named. `thresholds` rise."""
+    if column.kind == "real":
+        return _fixed(column, thresholds, widest_fixed)
+    extremes = [last_integer_left(t) for t in (*thresholds[:1], *thresholds[-1:])]
+    needed = [level for bound in extremes for level in (bound, bound + 1)]
+    if column.kind == "integer":
+        return _integer(column, needed)
+    width = _declared(column, _bits([len(column.categories), *needed]))
+    return Input(column.name, "", "category", width, categories=column.categories)
+
+
+def _integer(column: Column, needed: list[int]) -> Input:
+    seen = [int(column.low), int(column.high)]
+    signed = min(seen + needed) < 0
+    least, all_data = _bits(needed, signed), _bits(seen + needed, signed)
+    if isinstance(column.width, int):
+        width = _declared(column, least)
+    elif least > MAX_WIDTH:
+        return _float32(column)
+    elif column.width == "data":
+        width = min(all_data, MAX_WIDTH)
+    else:
+        customary = (column.layout_width or 0, USUAL_WIDTH)
+        width = next((bits for bits in customary if bits >= all_data), MAX_WIDTH)
+    return Input(column.name, "", "integer", width, signed)
+
+
+def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:
+    # The first value to go right must be a step of the grid.
+    steps = [float32_above(threshold) for threshold in thresholds]
+    fraction = max((step.as_integer_ratio()[1].bit_length() - 1 for step in steps), default=0)
+    needed = [int(math.ldexp(step, fraction)) - below for step in steps for below in (0, 1)]
+    seen = [
+        math.floor(math.ldexp(float(np.float32(value)), fraction))
+        for value in np.clip([column.low, column.high], -FLOAT32_MAX, FLOAT32_MAX)
+    ]
+    signed = min(seen + needed) < 0
+    least = _bits(needed, signed)
+    if isinstance(column.width, int):
+        width = _declared(column, least)
+    elif least > widest:
+        return _float32(column)
+    else:
+        width = max(least, min(_bits(seen, signed), USUAL_WIDTH))
+    return Input(column.name, "", "fixed", width, signed, fraction)
+
+
+def _float32(column: Column) -> Input:
+    return Input(column.name, "", "float32", 32)
+
+
+def _declared(column: Column, least: int) -> int:
+    if not isinstance(column.width, int):
+        return least
+    if 0 < column.width < least:
+        raise ValueError(
+            f"{column.name!r} is declared {column.width} bits wide, but the tree has a threshold "
+            f"or a code outside that: it needs {least}"
+        )
+    return column.width
+
+
+def _bits(levels: Sequence[int], signed: bool = False) -> int:
+    """The fewest bits that hold all the levels."""
+    magnitude = max(((~v if v < 0 else v).bit_length() for v in levels), default=0)
+    return max(magnitude + signed, 1)

@@ -1,0 +1,128 @@
+"""A decision tree as plain arrays, to and from scikit-learn's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import _tree as sklearn_tree
+
+LEAF = -1
+MAX_NODES = 1 << 19
+MAX_CLASSES = 1 << 12
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Node 0 is the root, and a child comes after its parent.
+
+    A row goes left when `float32(row[feature]) <= threshold`, and a gap when `missing_left`.
+    `shares` holds each node's class shares, and `weight` the flows that reached it in training.
+    """
+
+    left: NDArray[np.intp]
+    right: NDArray[np.intp]
+    feature: NDArray[np.intp]
+    threshold: NDArray[np.float64]
+    missing_left: NDArray[np.bool_]
+    shares: NDArray[np.float64]
+    weight: NDArray[np.float64]
+
+    @property
+    def verdict(self) -> NDArray[np.intp]:
+        """Each node's class; on a tie the first, as in scikit-learn."""
+        return np.asarray(self.shares.argmax(axis=1))
+
+    @property
+    def leaves(self) -> int:
+        return int((self.left == LEAF).sum())
+
+    @property
+    def depth(self) -> int:
+        level, depth = np.array([0]), 0
+        while (level := level[self.left[level] != LEAF]).size:
+            level, depth = np.concatenate([self.left[level], self.right[level]]), depth + 1
+        return depth
+
+    def tests_of(self, feature: int) -> NDArray[np.intp]:
+        """The nodes that test a feature."""
+        return np.flatnonzero((self.left != LEAF) & (self.feature == feature))
+
+
+def from_sklearn(model: Any) -> Tree:
+    """The tree in a fitted classifier, checked so that predicting with it is safe."""
+    if not isinstance(model, DecisionTreeClassifier):
+        raise ValueError(f"the model must be a DecisionTreeClassifier, not {type(model).__name__}")
+    fitted = getattr(model, "tree_", None)
+    if not isinstance(fitted, sklearn_tree.Tree):
+        raise ValueError("the model has not been fitted")
+    if fitted.n_outputs != 1:
+        raise ValueError(f"the model must have one output, not {fitted.n_outputs}")
+    if fitted.node_count > MAX_NODES:
+        raise ValueError(f"the tree has {fitted.node_count:,} nodes; the limit is {MAX_NODES:,}")
+    if fitted.max_n_classes > MAX_CLASSES:
+        raise ValueError(
+            f"the tree has {fitted.max_n_classes:,} classes; the limit is {MAX_CLASSES:,}"
+        )
+    if not 0 < fitted.node_count <= fitted.capacity:
+        raise ValueError("the model is damaged: its node count does not match its nodes")
+    tree = Tree(
+        left=fitted.children_left.copy(),
+        right=fitted.children_right.copy(),
+        feature=fitted.feature.copy(),
+        threshold=fitted.threshold.copy(),
+        missing_left=fitted.missing_go_to_left.astype(bool),
+        shares=fitted.value[:, 0].copy(),
+        weight=fitted.weighted_n_node_samples.copy(),
+    )
+    _check(tree, getattr(model, "n_features_in_", 0), len(getattr(model, "classes_", ())))
+    return tree
+
+
+def _check(tree: Tree, features: int, classes: int) -> None:
+    tests = np.flatnonzero(tree.left != LEAF)
+    children = np.stack([tree.left[tests], tree.right[tests]])
+    faults = {
+        "its nodes do not form a tree": (children <= tests).any()
+        or not np.array_equal(np.sort(children, axis=None), np.arange(1, len(tree.left))),
+        "a node tests a feature that it does not have": features < 1
+        or ((tree.feature[tests] < 0) | (tree.feature[tests] >= features)).any(),
+        "a threshold is not a number": np.isnan(tree.threshold[tests]).any(),
+        "its leaves do not match its classes": tree.shares.shape[1] != classes,
+    }
+    for fault, found in faults.items():
+        if found:
+            raise ValueError(f"the model is damaged: {fault}")
+
+
+def to_sklearn(
+    tree: Tree, classes: NDArray[Any], features: int, names: Sequence[str] | None = None
+) -> DecisionTreeClassifier:
+    """A plain fitted classifier that holds `tree`, and loads wherever scikit-learn does."""
+    is_leaf = tree.left == LEAF
+    nodes = np.zeros(len(tree.left), dtype=sklearn_tree.NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = tree.left, tree.right
+    nodes["feature"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.feature)
+    nodes["threshold"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.threshold)
+    nodes["missing_go_to_left"] = tree.missing_left
+    nodes["impurity"] = 1 - (tree.shares**2).sum(axis=1)
+    nodes["n_node_samples"] = np.ceil(tree.weight)
+    nodes["weighted_n_node_samples"] = tree.weight
+
+    model = DecisionTreeClassifier()
+    model.tree_ = sklearn_tree.Tree(features, np.array([len(classes)], dtype=np.intp), 1)
+    model.tree_.__setstate__(
+        {
+            "max_depth": tree.depth,
+            "node_count": len(nodes),
+            "nodes": nodes,
+            "values": np.ascontiguousarray(tree.shares[:, np.newaxis]),
+        }
+    )
+    model.classes_, model.n_classes_, model.n_outputs_ = classes, len(classes), 1
+    model.n_features_in_ = model.max_features_ = features
+    if names is not None:
+        model.feature_names_in_ = np.array(names, dtype=object)
+    return model
