@@ -1,0 +1,140 @@
+"""What one column holds, over every flow: numbers or words, its range, gaps and categories."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treegate.flows import cells
+from treegate.flows.cells import GAP, NUMBER, Cells
+from treegate.flows.layout import Field
+from treegate.flows.leaks import role_by_text
+from treegate.flows.names import quoted
+from treegate.flows.store import Store
+from treegate.flows.values import LARGEST, Feature
+
+MOST_CATEGORIES = 10_000
+_WORDS_EXAMINED = 200
+# Digits with separators, a unit or a currency, or a spreadsheet's error.
+_DAMAGED_NUMBER = re.compile(
+    r"[-+\u2212($€£']*\d[\d.,'\s]*([eE][+-]?\d+)?\s?([%)€-]|[kKMG]?B|[KMG]|m?s)?|#[A-Z/0]+[!?]|#+"
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`feature` is None where the column cannot be one, and `problem` then says why.
+
+    `damage` is a message about words among numbers. It is fatal unless the column is left out;
+    `warnings` are for when it is used. `role` is set where its words are addresses or times.
+    """
+
+    feature: Feature | None
+    problem: str | None = None
+    damage: str | None = None
+    role: str | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def profile(
+    store: Store, column: str, training: NDArray[np.bool_], known: Field, nullable: bool
+) -> Profile:
+    """Read a column as numbers, or at its first word start again and read it as text."""
+    low, high, whole, gaps, filled = np.inf, -np.inf, True, nullable, False
+    for chunk in store.chunks:
+        run = store.cells(chunk, column)
+        values, is_word = cells.parse(run)
+        if is_word.any():
+            at = int(is_word.argmax())
+            example = cells.not_a_number(run, at, column, chunk.file, chunk.rows_before)
+            return _text_profile(store, column, training, known, example)
+        learned = values[training[chunk.rows]]
+        if values.dtype.kind == "f":
+            present = values[~np.isnan(values)]
+            gaps |= len(present) < len(values)
+            whole = whole and bool((np.isfinite(present) & (present == np.floor(present))).all())
+            filled = filled or not np.isnan(learned).all()
+            learned = learned[np.isfinite(learned)]
+        if len(learned):
+            low, high, filled = (
+                min(low, float(learned.min())),
+                max(high, float(learned.max())),
+                True,
+            )
+    if not filled:
+        return Profile(None, "empty in every training flow")
+    low, high = np.clip([low, high], -LARGEST, LARGEST).tolist() if low <= high else (0.0, 0.0)
+    width, warnings = known.width if whole else None, []
+    if width and not (low >= 0 and high < 2**width):
+        warnings.append(
+            f"{quoted(column)} runs from {low:g} to {high:g}, "
+            f"so the layout's width of {width} bits is not used"
+        )
+        width = None
+    feature = Feature(
+        column, "integer" if whole else "real", low, high, gaps, width, (), known.supply
+    )
+    return Profile(feature, warnings=warnings)
+
+
+def _text_profile(
+    store: Store, column: str, training: NDArray[np.bool_], known: Field, example: str
+) -> Profile:
+    everywhere: Counter[str] = Counter()
+    learned: Counter[str] = Counter()
+    for chunk in store.chunks:
+        spellings, codes = cells.words(store.cells(chunk, column))
+        for counter, rows in ((everywhere, codes), (learned, codes[training[chunk.rows]])):
+            counts = np.bincount(rows)
+            for at in np.flatnonzero(counts).tolist():
+                counter[spellings[at]] += int(counts[at])
+        if len(learned) > MOST_CATEGORIES or len(everywhere) > 100 * MOST_CATEGORIES:
+            break
+    numeric = {word: count for word, count in everywhere.items() if NUMBER.fullmatch(word)}
+    others = (word for word in everywhere if word not in numeric and word != GAP)
+    words = list(islice(others, _WORDS_EXAMINED))
+    role = role_by_text(words) if len(numeric) <= max(1, len(words)) else None
+    mostly_numbers = 2 * sum(numeric.values()) >= everywhere.total() - everywhere[GAP]
+    damaged = sum(bool(_DAMAGED_NUMBER.fullmatch(word)) for word in words) > len(words) / 2
+    # One number among words is a filler, such as 0 for "no HTTP method".
+    if not known.text and role is None and (damaged or (mostly_numbers and len(numeric) > 1)):
+        return Profile(None, "numbers mixed with text", damage=example)
+    if len(learned) > MOST_CATEGORIES or chunk is not store.chunks[-1]:
+        return Profile(None, f"text with over {MOST_CATEGORIES:,} distinct values", role=role)
+    categories = tuple(sorted(learned, key=lambda word: (-learned[word], word)))
+    warnings = [f"{example}, so the column is read as categories"] if numeric else []
+    if unseen := [word for word in everywhere if word not in learned]:
+        warnings.append(
+            f"{sum(everywhere[word] for word in unseen):,} test flows have a {quoted(column)} that "
+            f"no training flow has, such as {quoted(unseen[0])}"
+        )
+    high = float(len(categories) - 1)
+    feature = Feature(column, "category", 0.0, high, False, None, categories, known.supply)
+    return Profile(feature, role=role, warnings=warnings)
+
+
+def encode(run: Cells, feature: Feature, rows: NDArray[Any] | slice) -> NDArray[np.float64]:
+    """The chosen rows as scikit-learn takes them."""
+    if feature.kind == "category":
+        spellings, indices = cells.words(run)
+        codes = pd.Index(feature.categories).get_indexer(pd.Index(spellings))
+        return np.where(codes < 0, len(feature.categories), codes).astype(np.float64)[indices[rows]]
+    values = cells.parse(run)[0][rows].astype(np.float64)
+    # One zero and one NaN, so that equal rows are equal bit for bit.
+    return np.where(np.isnan(values), np.nan, np.clip(values, -LARGEST, LARGEST) + 0.0)
+
+
+def gather(store: Store, feature: Feature, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+    """One feature of the flows with these ascending numbers."""
+    parts = [np.empty(0)]
+    for chunk in store.chunks:
+        first, last = np.searchsorted(rows, [chunk.rows.start, chunk.rows.stop])
+        if first < last:
+            run = store.cells(chunk, feature.name)
+            parts.append(encode(run, feature, rows[first:last] - chunk.rows.start))
+    return np.concatenate(parts)

@@ -1,0 +1,136 @@
+"""Labelled flows, split and ready to learn from."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treegate.flows import cells
+from treegate.flows.columns import encode, gather
+from treegate.flows.grouping import group
+from treegate.flows.labels import choose_label
+from treegate.flows.names import listed, quoted, require
+from treegate.flows.sampling import class_counts
+from treegate.flows.survey import Survey, no_label, open_sources
+from treegate.flows.values import DataOptions, Feature, Rows, Source
+
+log = logging.getLogger(__name__)
+
+
+class Dataset:
+    """What `load` returns. The flows themselves stay on disk until a method asks for them.
+
+    `classes` are the sorted training labels, and `benign` is the one that means no attack, if
+    that is known. `features` are the eligible columns in file order; `left_out` gives the reason
+    for each other one. `test_flows` is 0 where every class has under five flows.
+    """
+
+    def __init__(self, survey: Survey, label: str) -> None:
+        self._survey = survey
+        self.label = label
+        self.seed = survey.seed
+        self.left_out: Mapping[str, str] = survey.left_out
+        values = survey.labels.values
+        self.classes: NDArray[Any] = np.unique(values[survey.training_counts > 0])
+        self.benign: Any = (
+            survey.labels.benign if survey.labels.benign in self.classes.tolist() else None
+        )
+        self._class_index = pd.Index(self.classes).get_indexer(pd.Index(values))
+        self.training_flows = int(np.count_nonzero(survey.training))
+        self.test_flows = int(np.count_nonzero(survey.held_out))
+        self.features = self.select(
+            name for name in survey.columns if name != label and name not in self.left_out
+        )
+
+    def select(self, names: Iterable[str]) -> tuple[Feature, ...]:
+        """Features by name, in any letter case. A column that was left out is taken as given."""
+        names = list(names)
+        found = require(names, self._survey.columns, self._survey.first.name)
+        columns = dict.fromkeys(found[name] for name in names)
+        return tuple(self._survey.feature(column) for column in columns)
+
+    def sample(self, limit: int = 200_000) -> Rows:
+        """Training flows with every eligible feature, in file order.
+
+        Past `limit` it is a stratified sample that favours rare classes, and the weights restore
+        each class's share.
+        """
+        rows, weight = self._survey.sample(limit)
+        X = np.empty((len(rows), len(self.features)))
+        for at, feature in enumerate(self.features):
+            X[:, at] = gather(self._survey.store, feature, rows)
+        return Rows(X, self._class_index[self._survey.labels.codes[rows]], weight)
+
+    def training(self, features: Sequence[Feature]) -> Rows:
+        """All training flows as distinct weighted rows, sorted; sampled only past a memory limit."""
+        log.info("grouping %s training flows", f"{self.training_flows:,}")
+        survey = self._survey
+
+        def batches() -> Iterator[list[NDArray[np.float64]]]:
+            for chunk in survey.store.chunks:
+                rows = np.flatnonzero(survey.training[chunk.rows])
+                y = self._class_index[survey.labels.codes[chunk.rows][rows]]
+                columns = [encode(survey.store.cells(chunk, f.name), f, rows) for f in features]
+                yield [*columns, y.astype(np.float64)]
+
+        seen = survey.training_counts > 0
+        flows = np.bincount(self._class_index[seen], survey.training_counts[seen]).astype(np.int64)
+        return group(batches(), len(features), flows, self.seed)
+
+    def held_out(self, features: Sequence[Feature]) -> Iterator[pd.DataFrame]:
+        """Batches of test flows as `read` gives them, with the label as the last column."""
+        survey = self._survey
+        for chunk in survey.store.chunks:
+            rows = np.flatnonzero(survey.held_out[chunk.rows])
+            if not len(rows):
+                continue
+            data = {}
+            for feature in features:
+                run = survey.store.cells(chunk, feature.name).take(rows)
+                is_text = feature.kind == "category"
+                data[feature.name] = (
+                    cells.texts(run) if is_text else cells.parse(run)[0].astype(float)
+                )
+            data[self.label] = survey.labels.values[survey.labels.codes[chunk.rows][rows]]
+            yield pd.DataFrame(data, index=rows + chunk.rows.start)
+
+
+def load(source: Source, **options: Unpack[DataOptions]) -> Dataset:
+    """Read labelled flows, hold out test flows, and leave out what would leak the label."""
+    tables, tests = open_sources(source, options)
+    label = choose_label(tables[0], options.get("label"))
+    if label is None:
+        raise ValueError(no_label(tables[0]))
+    survey = Survey(tables, tests, label, options)
+    dataset = Dataset(survey, label)
+    where = f"{tables[0].name}: the label column {quoted(label)}"
+    if len(dataset.classes) == 0:
+        raise ValueError(f"{where} is empty in every flow")
+    if len(dataset.classes) == 1:
+        raise ValueError(f"{where} has only one class, {listed(dataset.classes)}; two are needed")
+    if tests and not dataset.test_flows:
+        raise ValueError(
+            f"{tests[0].name}: the label column {quoted(label)} is empty in every flow"
+        )
+    _report(survey, dataset)
+    return dataset
+
+
+def _report(survey: Survey, dataset: Dataset) -> None:
+    by_reason = defaultdict(list)
+    for name, reason in dataset.left_out.items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        log.warning("left out %s: %s", listed(names, most=20), reason)
+    values = survey.labels.values
+    unseen = ~np.isin(values, dataset.classes)
+    if unseen.any():
+        flows = class_counts(survey.labels.codes, len(values))[unseen].sum()
+        log.warning(
+            "%s test flows are of a class that no training flow has: %s",
+            f"{flows:,}", listed(np.unique(values[unseen])),
+        )  # fmt: skip

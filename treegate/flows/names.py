@@ -1,0 +1,66 @@
+"""Column names: made distinct, matched as people type them, and quoted in messages."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+
+def distinct(header: Iterable[object]) -> list[str]:
+    """Trim names, and name blank and repeated ones as pandas does, so that its files match."""
+    given = [str(name).strip() or f"Unnamed: {at}" for at, name in enumerate(header)]
+    reserved = set(given)
+    names: dict[str, None] = {}
+    for name in given:
+        candidate, copy = name, 0
+        while candidate in names or (copy and candidate in reserved):
+            copy += 1
+            candidate = f"{name}.{copy}"
+        names[candidate] = None
+    return list(names)
+
+
+def fold(name: str) -> str:
+    """The name without regard to letter case or the amount of space."""
+    return " ".join(name.casefold().split())
+
+
+def squash(name: str) -> str:
+    """Only the name's letters and digits: `Flow Bytes/s` and `flow_bytes_s` are one field."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
+    """Map each wanted name to its column: the one spelled alike, else the only one folded alike."""
+    trimmed = {name: str(name).strip() for name in wanted}
+    exact = set(trimmed.values()).intersection(names)
+    alike = defaultdict(list)
+    for name in names:
+        if name not in exact:
+            alike[fold(name)].append(name)
+    found = {name: [key] if key in exact else alike[fold(key)] for name, key in trimmed.items()}
+    return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
+
+
+def require(wanted: Iterable[str], names: Sequence[str], where: str) -> dict[str, str]:
+    """Like `match`, but refuse a name that has no column."""
+    wanted = list(wanted)
+    found = match(wanted, names)
+    if missing := [name for name in wanted if name not in found]:
+        close = difflib.get_close_matches(fold(str(missing[0])), [fold(name) for name in names])
+        near = [name for name in names if fold(name) in close]
+        hint = f"did you mean {listed(near)}?" if near else f"it has {listed(names)}"
+        raise ValueError(f"{where} has no column {listed(missing)}; {hint}")
+    return found
+
+
+def quoted(text: object) -> str:
+    """Someone else's text, made short and safe for a one-line message."""
+    text = str(text)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    items = list(items)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more

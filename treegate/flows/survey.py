@@ -1,0 +1,248 @@
+"""Read every flow once, hold out test flows, and decide what each column is."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.flows import leaks, sampling
+from treegate.flows.columns import Profile, gather, profile
+from treegate.flows.labels import LabelReader, Labels, label_candidates
+from treegate.flows.layout import Field
+from treegate.flows.names import fold, listed, match, quoted, require
+from treegate.flows.sampling import UNLABELLED
+from treegate.flows.store import Store
+from treegate.flows.tables import Table, open_tables
+from treegate.flows.values import DataOptions, Feature, Source
+
+log = logging.getLogger(__name__)
+
+_LEAK_SAMPLE = 50_000
+
+
+def open_sources(source: Source, options: DataOptions) -> tuple[list[Table], list[Table]]:
+    """The training tables and the test tables. A test file inside a training folder only tests."""
+    if unknown := options.keys() - DataOptions.__optional_keys__:
+        raise TypeError(f"unknown option {listed(sorted(unknown))}")
+    if options.get("seed", 0) < 0:
+        raise ValueError(f"the seed must be 0 or more, not {options['seed']}")
+    tables, test = open_tables(source, options.get("layout")), options.get("test")
+    tests = [] if test is None else open_tables(test, options.get("layout"))
+    tested = {(table.file.path.resolve(), table.file.member) for table in tests if table.file}
+    shared = [t for t in tables if t.file and (t.file.path.resolve(), t.file.member) in tested]
+    if len(shared) == len(tables):
+        log.warning("the test flows are the training flows, so accuracy on them means little")
+    elif shared:
+        log.warning("%s is a test file, so it is not trained on", shared[0].name)
+        tables = [table for table in tables if table not in shared]
+    return tables, tests
+
+
+class Survey:
+    """Everything that `load` and `inspect` know. It copes with no label and with one class.
+
+    `training` and `held_out` mark flows; one whose label is empty is in neither.
+    """
+
+    def __init__(
+        self, tables: list[Table], tests: list[Table], label: str | None, options: DataOptions
+    ) -> None:
+        self.first, self.label, self.seed = tables[0], label, options.get("seed", 0)
+        self.layout, self.columns = self.first.layout, self.first.columns
+        self.files = [table.name for table in tables + tests]
+        self._keep = self._named(options.get("keep", ()))
+        self._drop = self._named(options.get("drop", ()))
+        self._nullable = self._named(options.get("nullable", ()))
+        self._profiles: dict[str, Profile] = {}
+        self._absent = self._find_absent(tables, tests)
+        self.store = Store()
+        self.labels, given = self._read(tables, tests, options.get("benign"))
+        self.training, self.held_out = self._split(given)
+        self.left_out = self._leave_out()
+        for name in self.columns:
+            if name != label and name not in self.left_out:
+                self.feature(name)
+        self._refuse_missing(tests)
+
+    def feature(self, name: str) -> Feature:
+        """A column as a feature, whether it was left out or not."""
+        if name == self.label:
+            raise ValueError(f"{quoted(name)} is the label, so it cannot be a feature")
+        found = self.profile(name)
+        if found.damage:
+            raise ValueError(f"{found.damage}; repair the file, or --drop the column")
+        if found.feature is None:
+            raise ValueError(f"{quoted(name)} cannot be a feature: it is {found.problem}")
+        while found.warnings:
+            log.warning("%s", found.warnings.pop(0))
+        return found.feature
+
+    def profile(self, name: str) -> Profile:
+        if name in self._absent:
+            return Profile(None, f"missing from {self._absent[name]}")
+        if name not in self._profiles:
+            log.info("examining %s", quoted(name))
+            nullable = name in self._nullable
+            self._profiles[name] = profile(
+                self.store, name, self.training, self.field(name), nullable
+            )
+        return self._profiles[name]
+
+    def field(self, name: str) -> Field:
+        return self.layout.find(name) or Field(name, leaks.role_by_name(name) or "feature")
+
+    def sample(self, limit: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Ascending numbers of training flows, and how many flows each stands for."""
+        codes = np.where(self.training, self.labels.codes, np.int16(UNLABELLED))
+        quotas = sampling.quotas(self.training_counts, limit)
+        rows = np.flatnonzero(sampling.choose(codes, quotas, self.seed + 1))
+        return rows, (self.training_counts / np.maximum(quotas, 1))[codes[rows]]
+
+    @cached_property
+    def training_counts(self) -> NDArray[np.int64]:
+        return sampling.class_counts(self.labels.codes[self.training], len(self.labels.values))
+
+    def _named(self, names: Iterable[str]) -> set[str]:
+        """The columns with these names or supply tags. A column's name wins over a tag."""
+        names = [names] if isinstance(names, str) else list(names)
+        supplies = {fold(field.supply) for field in self.layout.fields if field.supply}
+        columns = match(names, self.columns)
+        tags = {fold(name) for name in names if name not in columns} & supplies
+        where = self.first.name + (f" (tags: {listed(sorted(supplies))})" if supplies else "")
+        found = require([name for name in names if fold(name) not in tags], self.columns, where)
+        tagged = {name for name in self.columns if fold(self.field(name).supply or "") in tags}
+        return tagged.union(found.values())
+
+    def _find_absent(self, tables: list[Table], tests: list[Table]) -> dict[str, str]:
+        """The first file that lacks each column."""
+        absent: dict[str, str] = {}
+        for table in tables[1:] + tests:
+            require([self.label] if self.label else [], table.columns, table.name)
+            found = match(self.columns, table.columns)
+            absent = {name: table.name for name in self.columns if name not in found} | absent
+        for table in tables[1:]:
+            used = set(match(self.columns, table.columns).values())
+            if extra := [name for name in table.columns if name not in used]:
+                log.warning(
+                    "%s: ignored %s, which %s lacks", table.name, listed(extra), self.first.name
+                )
+        return absent
+
+    def _refuse_missing(self, tables: list[Table]) -> None:
+        lost = [name for name, why in self.left_out.items() if why.startswith("missing from")]
+        for table in tables:
+            require(lost, table.columns, table.name)
+
+    def _read(
+        self, tables: list[Table], tests: list[Table], benign: str | None
+    ) -> tuple[Labels, int]:
+        """Store all flows. Returns their labels, and how many come before the test files'."""
+        names = [name for name in self.columns if name not in self._absent]
+        if not names:
+            raise ValueError(f"the files share no column: {listed(self.files)}")
+        typed_text = self.label in self.first.typed_text
+        reader = LabelReader(self.label or "", self.layout, benign, typed_text)
+        ends = []
+        for group in (tables, tests):
+            for table in group:
+                own, rows = match(self.columns, table.columns), 0
+                for batch in table.read([own[name] for name in names]):
+                    columns = dict(zip(names, batch, strict=True))
+                    if self.label:
+                        reader.add(columns[self.label], table.name, rows)
+                    self.store.add(columns, table.name, rows)
+                    rows += len(batch[0])
+                    log.info("reading %s: %s flows so far", table.name, f"{self.store.flows:,}")
+            if group and self.store.flows == sum(ends):
+                raise ValueError(f"{group[0].name} holds no flows")
+            ends.append(self.store.flows)
+        if self.label:
+            return reader.finish(), ends[0]
+        return Labels(np.full(self.store.flows, UNLABELLED, np.int16), np.empty(0), None), ends[0]
+
+    def _split(self, given: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        labelled = self.labels.codes != UNLABELLED
+        if not labelled[:given].any():
+            return np.ones_like(labelled), np.zeros_like(labelled)
+        if given < len(labelled):
+            held_out = labelled.copy()
+            held_out[:given] = False
+        else:
+            held_out = sampling.hold_out(self.labels.codes, len(self.labels.values), self.seed)
+        return labelled & ~held_out, held_out
+
+    def _leave_out(self) -> dict[str, str]:
+        others = [name for name in self.columns if name != self.label]
+        reasons = {name: why for name in others if (why := self._plain_reason(name))}
+        self._refuse_wrong_header(others)
+        eligible = [name for name in others if name not in reasons]
+        suspects = self._suspects([name for name in eligible if name not in self._keep])
+        if suspects and len(suspects) == len(eligible):
+            # In a table made to try out a few thresholds, the only features are like this.
+            for name, why in suspects.items():
+                log.warning("kept %s, for want of other features (%s)", quoted(name), why)
+            suspects = {}
+        reasons |= suspects
+        return {name: reasons[name] for name in others if name in reasons}
+
+    def _plain_reason(self, name: str) -> str | None:
+        """A reason that needs no label."""
+        if name in self._keep:
+            return None
+        if name in self._drop:
+            return "dropped on request"
+        if (role := self.field(name).role) != "feature":
+            return leaks.REASONS[role]
+        found = self.profile(name)
+        if found.role:
+            return leaks.REASONS[found.role]
+        return None if found.damage else found.problem
+
+    def _refuse_wrong_header(self, names: Sequence[str]) -> None:
+        misfits = {}
+        for name in names:
+            known, found = self.layout.find(name), self._profiles.get(name)
+            if known and found and found.feature and found.feature.categories:
+                if found.role or not known.text:
+                    misfits[name] = found.feature.categories[0]
+        if len(misfits) >= 3:
+            examples = (f"{quoted(name)} holds {quoted(word)}" for name, word in misfits.items())
+            raise ValueError(
+                f"{self.first.name}: the header is that of {self.layout.title}, but it does not "
+                f"belong to these rows: {', '.join(list(examples)[:3])}"
+            )
+
+    def _suspects(self, names: Sequence[str]) -> dict[str, str]:
+        log.info("looking for leaks")
+        labels: list[NDArray[Any]] = []
+        if self.training_counts.any():
+            rows = self.sample(_LEAK_SAMPLE)[0]
+            labels.append(self.labels.codes[rows])
+            if self.labels.benign is not None:
+                labels.append((self.labels.values == self.labels.benign)[labels[0]])
+        else:
+            rows = np.arange(min(self.store.flows, _LEAK_SAMPLE))
+        suspects = {}
+        for name in names:
+            feature = self.profile(name).feature
+            # A layout vouches for its features, even in a capture where one gives the label away.
+            if feature and not self.field(name).supply:
+                values = gather(self.store, feature, rows)
+                if why := leaks.suspicion(values, feature.kind == "category", labels):
+                    suspects[name] = why
+        return suspects
+
+
+def no_label(table: Table) -> str:
+    """The message for a table whose label is not clear."""
+    if candidates := label_candidates(table):
+        return (
+            f"{table.name} has several label columns; choose one with --label: {listed(candidates)}"
+        )
+    return (
+        f"{table.name} has no label column that is named like one; "
+        f"if it has one, give it with --label: {listed(table.columns[::-1])}"
+    )
