@@ -49,13 +49,10 @@ def fit_model(name: str, X: Floats, y: Indices, seed: int) -> Any:
         return DummyClassifier().fit(X, y)  # what AdaBoost is when no stump beats a guess
 
 
-def roc_auc(y: Indices, probabilities: Floats, weight: Floats | None = None) -> float:
-    """Each class in `y` against the rest, averaged; 0.5 where there is nothing to tell apart."""
-    present = np.unique(y)
-    if len(present) < 2:
-        return 0.5
-    areas = [roc_auc_score(y == c, probabilities[:, c], sample_weight=weight) for c in present]
-    return float(np.mean(areas))
+def roc_auc(y: Indices, probabilities: Floats) -> float:
+    """Each modelled class in `y` against the rest, averaged; 0.5 with nothing to tell apart."""
+    classes = [c for c in range(probabilities.shape[1]) if 0 < np.sum(y == c) < len(y)]
+    return float(np.mean([roc_auc_score(y == c, probabilities[:, c]) for c in classes] or 0.5))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -86,7 +83,7 @@ class EliminationSelector(Selector):
         for repeat in range(runs):
             seed, sides = table.seed + repeat, table.split(repeat % folds)
             drawn = (table.draw(side, self.rows, seed) for side in sides)
-            fit, held = ((table.filled[np.ix_(rows, columns)], table.y[rows]) for rows in drawn)
+            fit, held = ((table.filled[rows][:, columns], table.y[rows]) for rows in drawn)
             jobs.append(partial(_eliminate, self.model, self.step, fit, held, seed))
         ranks, areas = zip(*run(jobs, prefer="processes"), strict=True)
         self.auc_ = {size: float(np.mean([each[size] for each in areas])) for size in areas[0]}

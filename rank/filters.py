@@ -70,7 +70,7 @@ def _lightgbm_splits(table: Table, columns: list[int]) -> Floats:
     rows = table.draw(table.weight, 100_000, table.seed)
     # Without the penalty, boosting diverges on a class of a few rows and then stops splitting.
     model = LGBMClassifier(reg_lambda=1, n_jobs=1, random_state=table.seed, verbose=-1)
-    model.fit(table.values[np.ix_(rows, columns)], table.y[rows])
+    model.fit(table.values[rows][:, columns], table.y[rows])
     return np.asarray(model.feature_importances_, dtype=float)
 
 
@@ -84,13 +84,17 @@ FILTERS: dict[str, Filter] = {
 }
 
 
+def check_filters(filters: Sequence[str]) -> None:
+    for name in filters:
+        if name not in FILTERS:
+            raise ValueError(f"unknown filter {name!r}: choose from {', '.join(FILTERS)}")
+
+
 def apply_filters(
     table: Table, filters: Sequence[str], required: Sequence[int], names: Sequence[str]
 ) -> Dropped:
     """Run the filters in the order of `FILTERS`, each on what those before it left."""
-    for name in filters:
-        if name not in FILTERS:
-            raise ValueError(f"unknown filter {name!r}: choose from {', '.join(FILTERS)}")
+    check_filters(filters)
     dropped: Dropped = {}
     for name, run in FILTERS.items():
         columns = [column for column in range(len(names)) if column not in dropped]

@@ -10,14 +10,14 @@ from numba import njit
 from sklearn.linear_model import RidgeClassifier, SGDClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from treegate.rank.table import Codes, Floats, Indices, Table
+from treegate.rank.table import Codes, Floats, Indices, Table, sums
 from treegate.rank.trees import best_cut
 
 TREES = (50, 100, 150, 200, 250)
 DEPTHS = (5, 10)
 ITERATIONS = (100, 250, 500, 750, 1000)
 # Gradient descent takes rows one by one, so it cannot gain from merging equal ones.
-DESCENT_ROWS = 30_000
+DESCENT_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +63,8 @@ def _top_of(tree: Any, depth: int) -> tuple[Floats, Floats]:
     splits = nodes[(depths < depth) & (tree.children_left > 0)]
     impurity = tree.impurity * tree.weighted_n_node_samples
     below = impurity[tree.children_left[splits]] + impurity[tree.children_right[splits]]
-    gains = np.bincount(tree.feature[splits], impurity[splits] - below, tree.n_features)
-    return tree.value[stand_in, 0], gains.astype(float)
+    gains = sums(tree.feature[splits], impurity[splits] - below, tree.n_features)
+    return tree.value[stand_in, 0], gains
 
 
 def _adaboost(table: Table, columns: list[int]) -> Iterator[Point]:
@@ -78,9 +78,9 @@ def _adaboost(table: Table, columns: list[int]) -> Iterator[Point]:
     for count in range(1, max(TREES) + 1):
         if not finished:
             weight = weight / weight.sum()
-            feature, bound = _stump(codes, order, y, weight, np.bincount(y, weight))
+            feature, bound = _stump(codes, order, y, weight, sums(y, weight))
             side = (codes[feature] > bound).astype(np.intp)
-            sides = np.bincount(side * classes + y, weight, 2 * classes).reshape(2, classes)
+            sides = sums(side * classes + y, weight, 2 * classes).reshape(2, classes)
             verdicts = sides.argmax(axis=1)[side]
             error = weight[verdicts != y].sum()
             finished = not 0 < error < 1 - 1 / classes

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 
 Result = TypeVar("Result")
 
@@ -16,10 +16,12 @@ def run(
 
     Library warnings are silenced: a model that has not converged is expected while ranking.
     """
+    # Left to itself, joblib forgets the configured number of jobs when it turns to threads.
+    parallel = Parallel(n_jobs=effective_n_jobs(None), prefer=prefer)
     # A job carries its data inside. Dask would store a plain argument on one worker alone, and
     # could not run the job again after losing that worker.
     with warnings.catch_warnings(action="ignore"):
-        return list(Parallel(prefer=prefer)(delayed(_quietly)(job) for job in jobs))
+        return list(parallel(delayed(_quietly)(job) for job in jobs))
 
 
 def _quietly(job: Callable[[], Result]) -> Result:

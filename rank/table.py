@@ -40,12 +40,12 @@ class Table:
         _, first, group = np.unique(
             keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
         )
-        count = np.bincount(group, _observations(y, weight)).astype(np.intp)
+        count = sums(group, _observations(y, weight)).astype(np.intp)
         return cls(
             values=values[first],
             codes=np.ascontiguousarray(codes[:, first], dtype=np.uint32),
             y=y[first],
-            weight=np.bincount(group, weight),
+            weight=sums(group, weight),
             counts=_deal(count, y[first], seed),
             seed=seed,
         )
@@ -62,7 +62,7 @@ class Table:
     @cached_property
     def weights(self) -> Floats:
         """Fold by row: each row's weight, shared out among the folds."""
-        return self.counts * (self.weight / self.count)
+        return np.asarray(self.counts * (self.weight / self.count))
 
     @cached_property
     def order(self) -> Codes:
@@ -101,7 +101,7 @@ class Table:
         """Weights to fit on and to validate on. A class observed once is on both sides."""
         held = self.weights[fold]
         others = np.delete(self.weights, fold, axis=0).sum(axis=0)
-        return np.where(np.bincount(self.y, others)[self.y] > 0, others, held), held
+        return np.where(sums(self.y, others)[self.y] > 0, others, held), held
 
     def draw(self, weight: Floats, limit: int, seed: int) -> Indices:
         """About `limit` rows or fewer, repeated in proportion to `weight`, of every class in it.
@@ -117,6 +117,11 @@ class Table:
         drawn = np.repeat(rows, np.diff(ends, prepend=0))
         classes, first = np.unique(self.y[rows], return_index=True)
         return np.concatenate([drawn, rows[first[~np.isin(classes, self.y[drawn])]]])
+
+
+def sums(index: NDArray[np.integer], weight: NDArray[np.number], size: int = 0) -> Floats:
+    """The total weight at each index from 0 up: at least `size` totals."""
+    return np.asarray(np.bincount(index, weight.astype(float, copy=False), size), dtype=float)
 
 
 def _observations(y: Indices, weight: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treegate.rank.table import Codes, Floats, Indices
+from treegate.rank.table import Codes, Floats, Indices, sums
 
 # Random labels grow chains thousands deep, which take quadratic time and predict nothing.
 MAX_DEPTH = 48
@@ -35,7 +35,7 @@ def predict(
     codes, y = codes.take(first, axis=1), y[first]
     verdicts = np.empty((2, len(weights), len(first)), np.int32)
     for tree, weight in enumerate(weights):
-        merged = np.bincount(group, weight)
+        merged = sums(group, weight)
         nodes = _grow(codes, _sort(order, group, first, merged), y, merged)
         _prune(nodes, leaf_cost)
         _walk(nodes, codes, verdicts[0, tree], verdicts[1, tree])

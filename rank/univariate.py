@@ -24,7 +24,7 @@ class UnivariateSelector(Selector):
             known = ", ".join(STATISTICS)
             raise ValueError(f"unknown statistic {self.statistic!r}: choose from {known}")
         # A constant feature has no statistic, and one that alone gives the class has no bound.
-        return np.nan_to_num(STATISTICS[self.statistic](table, columns))
+        return np.asarray(np.nan_to_num(STATISTICS[self.statistic](table, columns)))
 
     def _paper_size(self, table: Table, order: list[int], least: int) -> int:
         sizes = range(max(least, len(order) - len(self.dropped_)), least - 1, -1)
@@ -33,19 +33,19 @@ class UnivariateSelector(Selector):
 
 def _chi2(table: Table, columns: list[int]) -> Floats:
     rows = table.draw(table.weight, 200_000, table.seed)
-    X = table.filled[np.ix_(rows, columns)]
+    X = table.filled[rows][:, columns]
     return np.asarray(chi2(X - X.min(axis=0, initial=0), table.y[rows])[0])  # counts: none below 0
 
 
 def _anova(table: Table, columns: list[int]) -> Floats:
     rows = table.draw(table.weight, 200_000, table.seed)
-    return np.asarray(f_classif(table.standardized[np.ix_(rows, columns)], table.y[rows])[0])
+    return np.asarray(f_classif(table.standardized[rows][:, columns], table.y[rows])[0])
 
 
 def _mutual_information(table: Table, columns: list[int]) -> Floats:
     rows = table.draw(table.weight, 20_000, table.seed)
     # Codes hold the same information as values, without outliers that would drown the rest.
-    X, y = table.codes[np.ix_(columns, rows)].T, table.y[rows]
+    X, y = table.codes[columns][:, rows].T, table.y[rows]
     no_neighbours = len(y) == table.classes
     return np.asarray(
         mutual_info_classif(X, y, discrete_features=no_neighbours, random_state=table.seed)

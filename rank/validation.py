@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from treegate.rank import trees
 from treegate.rank.jobs import run
-from treegate.rank.table import FOLDS, Floats, Indices, Table
+from treegate.rank.table import FOLDS, Floats, Indices, Table, sums
 
 # The pruned tree keeps a leaf only if it is right about this many more observed flows.
 LEAF_COST = 2.0
@@ -37,7 +37,7 @@ def merits(table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Float
 
     `fit` and `held` are weights, tree by row. Merits on different folds add up.
     """
-    class_weight, class_count = (np.bincount(table.y, by) for by in (table.weight, table.count))
+    class_weight, class_count = (sums(table.y, by) for by in (table.weight, table.count))
     # The recall of a class of a few flows is mostly luck, so it counts for less.
     recall = class_count / (class_count + 10) / class_weight / table.classes
     worth = held * (1 / class_weight.sum() + RECALL_WORTH * recall[table.y])
@@ -68,8 +68,8 @@ def validate(table: Table, features: Sequence[int]) -> Outcome:
     verdicts = np.concatenate(run(jobs), axis=1)
     weights = np.broadcast_to(table.weights / 2, verdicts.shape)
     right = (weights * (verdicts == table.y)).sum(axis=(0, 1))
-    actual, found = np.bincount(table.y, table.weight), np.bincount(table.y, right)
-    claimed = np.bincount(verdicts.ravel(), weights.ravel(), table.classes)
+    actual, found = sums(table.y, table.weight), sums(table.y, right)
+    claimed = sums(verdicts.ravel(), weights.ravel(), table.classes)
     false_alarms = (claimed - found) / (actual.sum() - actual)
     return Outcome(
         accuracy=float(min(found.sum() / actual.sum(), 1)),
@@ -95,23 +95,23 @@ class Curve:
         if self.settled:
             return
         rivals = [*self.outcomes.values(), self.all_features]
-        accuracy = max(rival.accuracy for rival in rivals)
-        recall = np.max([rival.recall for rival in rivals], axis=0)
         for k, outcome in self.outcomes.items():
-            if self._as_good(outcome, accuracy, recall):
+            if not any(self._beats(rival, outcome) for rival in rivals):
                 self.enough, self.settled = k, size >= k + PATIENCE
                 return
         self.enough = max(self.outcomes, key=lambda k: self.outcomes[k].accuracy)
 
-    def _as_good(self, outcome: Outcome, accuracy: float, recall: Floats) -> bool:
-        """Within a standard error of `accuracy`, and no class is clearly short of its `recall`."""
+    def _beats(self, rival: Outcome, outcome: Outcome) -> bool:
+        """By a standard error of accuracy, or clearly in some class's recall."""
         table = self.table
-        count, weight = np.bincount(table.y, table.count), np.bincount(table.y, table.weight)
+        count, weight = sums(table.y, table.count), sums(table.y, table.weight)
         # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
-        both = (np.array([outcome.recall, recall]) * count + 1) / (count + 2)
-        noise = np.sqrt((both * (1 - both)).sum(axis=0) / count)
-        if (recall - outcome.recall > np.maximum(3 * noise, CLEAR_RECALL)).any():
-            return False
+        both = (np.array([rival.recall, outcome.recall]) * count + 1) / (count + 2)
+        gains = rival.recall - outcome.recall
+        gains[np.abs(gains) < 3 * np.sqrt((both * (1 - both)).sum(axis=0) / count)] = 0
+        # Two look-alike classes can trade recall: the sum shows that nothing was gained.
+        if min(gains.max(), gains.sum()) > CLEAR_RECALL:
+            return True
         rows = weight.sum() ** 2 / (weight**2 / count).sum()  # as many unweighted ones would tell
-        variance = sum(each * (1 - each) for each in (outcome.accuracy, accuracy)) / rows
-        return bool(accuracy - outcome.accuracy <= np.sqrt(variance))
+        variance = sum(each.accuracy * (1 - each.accuracy) for each in (rival, outcome)) / rows
+        return bool(rival.accuracy - outcome.accuracy > np.sqrt(variance))

@@ -1,5 +1,6 @@
 """Rank the features of a data set, and save a ranking to use it again."""
 
+import copy
 import json
 import logging
 import os
@@ -16,6 +17,7 @@ from treegate import rank
 from treegate.choices import FILTERS, METHODS, WEIGHTS
 from treegate.flows import DataOptions, Dataset, Feature, Source, load
 from treegate.rank.base import check_size
+from treegate.rank.filters import check_filters
 
 logger = logging.getLogger(__name__)
 
@@ -141,43 +143,43 @@ def rank_dataset(
         ranking = saved if isinstance(saved, Ranking) else Ranking.load(saved)
         _check_reuse(ranking, dataset, options)
         return _with_k(ranking, k)
-    required = tuple(dict.fromkeys(dataset.select(options.get("require", ()))))
-    features = tuple(dict.fromkeys(dataset.features + required))
+    required = dataset.select(options.get("require", ()))
+    dataset = copy.copy(dataset)  # so that its sample holds the required columns that were left out
+    dataset.features = tuple(dict.fromkeys(dataset.features + required))
+    names = [feature.name for feature in dataset.features]
     if k != "auto":
-        check_size(k, len(features), len(required))
-    method = options.get("method", METHODS[0])
-    selector = selector_for(method, features, options.get("weight", WEIGHTS[0]))
-    selector.set_params(
-        k=k,
-        filters=(*selector.filters, *options.get("filters", ())),
-        require=[feature.name for feature in required],
-        random_state=dataset.seed % 2**32,
-    )
-    logger.info("Ranking %d features", len(features))
-    rows = dataset.sample(features=features)
-    names = [feature.name for feature in features]
+        check_size(k, len(names), len(required))
+    method, weight = options.get("method", METHODS[0]), options.get("weight", WEIGHTS[0])
+    selector = selector_for(method, dataset, filters=options.get("filters", ()), weight=weight)
+    selector.set_params(k=k, require=[feature.name for feature in required])
+    logger.info("Ranking %d features", len(names))
+    rows = dataset.sample()
     selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight)
     return _describe(selector, method, names, dataset)
 
 
 def selector_for(
-    method: str, features: Sequence[Feature], weight: str = WEIGHTS[0]
+    method: str, dataset: Dataset, *, filters: Sequence[str] = (), weight: str = WEIGHTS[0]
 ) -> rank.Selector:
-    """The scikit-learn selector behind one of `choices.METHODS`."""
+    """The scikit-learn selector behind one of `choices.METHODS`, for the data set's features."""
     if method not in METHODS:
         raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
-    if method == "ensemble":
-        return rank.EnsembleSelector(weight=weight)
-    if weight != WEIGHTS[0]:
+    if method != "ensemble" and weight != WEIGHTS[0]:
         raise ValueError(f"only the ensemble method takes a weight, and the method is {method}")
+    if not dataset.features:
+        raise ValueError("no column is eligible as a feature")
+    check_filters(filters)
+    common: dict[str, Any] = {"filters": filters, "random_state": dataset.seed}
+    if method == "ensemble":
+        return rank.EnsembleSelector(weight=weight, **common)
     if method in ("forward", "exhaustive"):
         kind = rank.ForwardSelector if method == "forward" else rank.ExhaustiveSelector
-        return kind(bits=[_bits(feature) for feature in features])
+        return kind(bits=[_bits(feature) for feature in dataset.features], **common)
     if method in FILTERS:
-        return rank.FilterSelector(filters=(method,))
+        return rank.FilterSelector(filters=(method, *filters), random_state=dataset.seed)
     if method.startswith("rfe-"):
-        return rank.EliminationSelector(model=method.removeprefix("rfe-"))
-    return rank.UnivariateSelector(statistic=method)
+        return rank.EliminationSelector(model=method.removeprefix("rfe-"), **common)
+    return rank.UnivariateSelector(statistic=method, **common)
 
 
 def _bits(feature: Feature) -> int:
