@@ -6,10 +6,12 @@ form can be read both ways, with a result that does not depend on where the runs
 """
 
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -22,7 +24,7 @@ GAP = "-"
 GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
 # These are words in a column of words ("None" is a fine label), and gaps among numbers.
 _GAPS_AMONG_NUMBERS = ["na", "n/a", "#n/a", "<na>", "null", "none", "nan", "-nan", "\\n", "--"]
-_DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _HEXADECIMAL = r"0[xX][0-9a-fA-F]{1,16}"
 NUMBER = re.compile(f"{_DECIMAL}|{_HEXADECIMAL}")
 _NAMED_NUMBERS = {
@@ -38,6 +40,13 @@ _LOCAL_NUMBER = {
     ",": r"[+-]?(\d*,\d+([eE][+-]?\d+)?|[1-9]\d{0,2}"
     r"((\.\d{3}){1,2}|(\.\d{3})+,\d+|([ '\x{a0}\x{202f}]\d{3})+(,\d+)?))",
 }
+
+
+def from_pandas(series: pd.Series) -> pa.Array:
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):  # Mixed types, or past 64 bits.
+        return pa.array(series.astype("str"), from_pandas=True)
 
 
 def compact(array: pa.Array | pa.ChunkedArray, decimal_mark: str | None = None) -> Cells:
@@ -137,7 +146,8 @@ def words(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
         coded = cells.dictionary_encode(null_encoding="encode")
         return [spell(value) for value in coded.dictionary.to_pylist()], np.asarray(coded.indices)
     entries = pc.if_else(pc.is_in(cells.dictionary, pa.array(GAPS)), GAP, cells.dictionary)
-    spellings, values = entries.to_pylist(), _spelled_numbers(entries)
+    spellings = [unicodedata.normalize("NFC", entry) for entry in entries.to_pylist()]
+    values = _spelled_numbers(entries)
     for at in np.flatnonzero(~np.isnan(values)):
         spellings[at] = spell(values[at])
     return spellings, np.asarray(cells.indices)

@@ -22,7 +22,7 @@ MOST_CATEGORIES = 10_000
 _WORDS_EXAMINED = 200
 # Digits with separators, a unit or a currency, or a spreadsheet's error.
 _DAMAGED_NUMBER = re.compile(
-    r"[-+\u2212($€£']*\d[\d.,'\s]*([eE][+-]?\d+)?\s?([%)€-]|[kKMG]?B|[KMG]|m?s)?|#[A-Z/0]+[!?]|#+"
+    r"[-+\u2212($€£']*\d[\d.,'\s]*([eE][+-]?\d+)?(\s?([%)€-]|[kKMG]?B|m?s)|\s[KMG])?|#[A-Z/0]+[!?]|#+"
 )
 
 
@@ -99,7 +99,9 @@ def _text_profile(
     others = (word for word in everywhere if word not in numeric and word != GAP)
     words = list(islice(others, _WORDS_EXAMINED))
     role = role_by_text(words) if len(numeric) <= max(1, len(words)) else None
-    mostly_numbers = 2 * sum(numeric.values()) >= everywhere.total() - everywhere[GAP]
+    mostly_numbers = 2 * sum(numeric.values()) >= everywhere.total() - everywhere[GAP] or len(
+        numeric
+    ) > 5 * len(words)
     damaged = sum(bool(_DAMAGED_NUMBER.fullmatch(word)) for word in words) > len(words) / 2
     # One number among words is a filler, such as 0 for "no HTTP method".
     if not known.text and role is None and (damaged or (mostly_numbers and len(numeric) > 1)):
@@ -110,8 +112,8 @@ def _text_profile(
     warnings = [f"{example}, so the column is read as categories"] if numeric else []
     if unseen := [word for word in everywhere if word not in learned]:
         warnings.append(
-            f"{sum(everywhere[word] for word in unseen):,} test flows have a {quoted(column)} that "
-            f"no training flow has, such as {quoted(unseen[0])}"
+            f"{quoted(column)} has a category that training lacks, such as {quoted(unseen[0])}, "
+            f"in {sum(everywhere[word] for word in unseen):,} of the test flows"
         )
     high = float(len(categories) - 1)
     feature = Feature(column, "category", 0.0, high, False, None, categories, known.supply)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from treegate.flows import cells
 from treegate.flows.columns import encode, gather
 from treegate.flows.grouping import group
-from treegate.flows.labels import choose_label
+from treegate.flows.labels import choose_label, no_label
 from treegate.flows.names import listed, quoted, require
 from treegate.flows.sampling import class_counts
-from treegate.flows.survey import Survey, no_label, open_sources
+from treegate.flows.survey import Survey, open_sources
 from treegate.flows.values import DataOptions, Feature, Rows, Source
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,8 @@ class Dataset:
         self.left_out: Mapping[str, str] = survey.left_out
         values = survey.labels.values
         self.classes: NDArray[Any] = np.unique(values[survey.training_counts > 0])
-        self.benign: Any = (
-            survey.labels.benign if survey.labels.benign in self.classes.tolist() else None
-        )
+        known = survey.labels.benign in self.classes.tolist()
+        self.benign: Any = survey.labels.benign if known else None
         self._class_index = pd.Index(self.classes).get_indexer(pd.Index(values))
         self.training_flows = int(np.count_nonzero(survey.training))
         self.test_flows = int(np.count_nonzero(survey.held_out))
@@ -59,6 +58,12 @@ class Dataset:
         Past `limit` it is a stratified sample that favours rare classes, and the weights restore
         each class's share.
         """
+        if not self.features:
+            raise ValueError(
+                f"no feature is left: {listed(self.left_out)} were left out; --keep restores one"
+                if self.left_out
+                else f"{self._survey.first.name} has no column beside the label"
+            )
         rows, weight = self._survey.sample(limit)
         X = np.empty((len(rows), len(self.features)))
         for at, feature in enumerate(self.features):
@@ -66,7 +71,7 @@ class Dataset:
         return Rows(X, self._class_index[self._survey.labels.codes[rows]], weight)
 
     def training(self, features: Sequence[Feature]) -> Rows:
-        """All training flows as distinct weighted rows, sorted; sampled only past a memory limit."""
+        """All training flows as sorted, distinct, weighted rows; sampled past a memory limit."""
         log.info("grouping %s training flows", f"{self.training_flows:,}")
         survey = self._survey
 
@@ -77,9 +82,7 @@ class Dataset:
                 columns = [encode(survey.store.cells(chunk, f.name), f, rows) for f in features]
                 yield [*columns, y.astype(np.float64)]
 
-        seen = survey.training_counts > 0
-        flows = np.bincount(self._class_index[seen], survey.training_counts[seen]).astype(np.int64)
-        return group(batches(), len(features), flows, self.seed)
+        return group(batches(), len(features), self.seed)
 
     def held_out(self, features: Sequence[Feature]) -> Iterator[pd.DataFrame]:
         """Batches of test flows as `read` gives them, with the label as the last column."""

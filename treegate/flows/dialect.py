@@ -10,8 +10,10 @@ from treegate.flows.names import quoted
 
 _LINES_EXAMINED = 200
 _ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
-# Numbers that can only be read one way: `1,234` and `1.234` are no evidence.
-_CERTAIN_FRACTION = r"[+-]?(?:(?:0|\d{{4,}}){0}\d+|[\d.,]*\d{0}(?:\d\d?|\d{{4,}}))(?:[eE][+-]?\d+)?"
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 and 1.234 prove nothing.
+_POINT = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
+_COMMA = re.compile(r"[+-]?\d[\d. '\xa0\u202f]*,\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([, '\xa0\u202f]\d{3})+(\.\d+)?")
 _DIGITS = re.compile(r"[+-]?\d[\d.,]*")
 
 
@@ -48,6 +50,8 @@ def detect(lines: list[str], file: str) -> Dialect:
             names = ["".join(found.groups("")) for found in attributes]
             if not names:
                 raise ValueError(f"{file} is ARFF without any @attribute line")
+            if any(row.lstrip().startswith("{") for row in lines[at:]):
+                raise ValueError(f"{file} is sparse ARFF; save it with every value written out")
             quote = '"' if any('"' in row for row in lines[at:] if row[:1] != "%") else "'"
             return Dialect(names, [], at + 1, ",", quote=quote, comment="%")
     return _delimited(lines, file)
@@ -80,11 +84,13 @@ def _delimited(lines: list[str], file: str) -> Dialect:
     start = flows[0] if header is None else header
     titles = [lines[at].strip() for at in used if at < start]
     return Dialect(
-        names=None if header is None else _names(rows[header], width, file),
+        names=None
+        if header is None
+        else _names(rows[header], [rows[at] for at in flows], width, file),
         first_flow=rows[flows[0]] if flows else [],
         lines_before=start if header is None else header + 1,
         separator="\t" if separator == " " else separator,
-        spacing=' +(?=(?:[^"\n]*"[^"\n]*")*[^"\n]*$)' if separator == " " else None,
+        spacing=" +" if separator == " " else None,
         header_line=None if header is None else lines[header],
         title=titles[0] if titles else None,
         decimal_mark=_decimal_mark({cell for at in flows for cell in rows[at]}),
@@ -114,25 +120,25 @@ def _header(rows: dict[int, list[str]], width: int) -> int | None:
         for at, cells in rows.items()
         if len(cells) == width and count_numbers(cells) and count_filled(cells) > width / 2
     ]
-    above = [at for at in rows if not flows or at < flows[0]]
-    fullest = max(above, key=lambda at: min(count_filled(rows[at]), width), default=None)
     if not flows:
-        return fullest
+        return next(
+            (at for at, cells in rows.items() if count_filled(cells) > width / 2), min(rows)
+        )
+    above = [at for at in rows if at < flows[0]]
+    fullest = max(above, key=lambda at: min(count_filled(rows[at]), width), default=None)
     if fullest is not None and count_filled(rows[fullest]) >= width / 2:
         return None if count_numbers(rows[fullest]) > width / 2 else fullest
     # A header can have numbers for names: a few of them, or pandas' 0, 1, 2 and so on.
-    first, numbered = rows[flows[0]], [str(number) for number in range(3)]
-    few = len(flows) > 1 and count_numbers(first) <= count_numbers(rows[flows[1]]) / 2
-    return flows[0] if few or numbered in (first[:3], first[1:4]) and _counts_up(first) else None
+    digits = [cell for cell in rows[flows[0]] if count_numbers([cell])]
+    few = len(flows) > 1 and len(digits) <= count_numbers(rows[flows[1]]) / 2
+    counts_up = len(digits) > 1 and digits == [str(number) for number in range(len(digits))]
+    return flows[0] if few or counts_up else None
 
 
-def _counts_up(cells: list[str]) -> bool:
-    digits = [cell for cell in cells if count_numbers([cell])]
-    return digits == [str(number) for number in range(len(digits))]
-
-
-def _names(header: list[str], width: int, file: str) -> list[str]:
+def _names(header: list[str], flows: list[list[str]], width: int, file: str) -> list[str]:
     names = [re.sub(r"^#\s+", "", header[0]), *header[1:]]  # numpy.savetxt writes `# a,b`.
+    if len(names) == width - 1 and not any(flow[-1] for flow in flows):
+        names.append("")  # Only the rows end in a separator.
     while len(names) > width and not names[-1]:
         names.pop()
     if len(names) != width:
@@ -144,12 +150,11 @@ def _names(header: list[str], width: int, file: str) -> list[str]:
 
 
 def _decimal_mark(cells: set[str]) -> str | None:
-    """The one decimal mark that these cells prove. Without one, `1,234` is refused later."""
-    patterns = {mark: re.compile(_CERTAIN_FRACTION.format(re.escape(mark))) for mark in ".,"}
-    short = [cell for cell in cells if len(cell) < 40]
-    marks = [
-        mark
-        for mark, pattern in patterns.items()
-        if any(cell.count(mark) == 1 and pattern.fullmatch(cell) for cell in short)
-    ]
-    return marks[0] if len(marks) == 1 else None
+    """The decimal mark, if these cells prove that numbers are written in a local style.
+
+    Without such proof `1,234` is refused later: it may as well be a list of two values.
+    """
+    telling = [cell for cell in cells if not _EITHER_WAY.fullmatch(cell)]
+    if any(map(_COMMA.fullmatch, telling)):
+        return None if any(map(_POINT.fullmatch, telling)) else ","
+    return "." if any(map(_THOUSANDS.fullmatch, telling)) else None

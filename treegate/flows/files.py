@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from treegate.flows.values import PathName
 
-_CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
+_CODECS = {b"\x1f\x8b\x08": "gzip", b"\x28\xb5\x2f": "zstd", b"BZh": "bz2"}
 _PAPERWORK = re.compile(
     r"(readme|licen[cs]e|_success|_metadata|_common_metadata|thumbs\.db|desktop\.ini|~\$).*"
     r"|.*\.(md|pdf|html?|docx?|xlsx?|png|jpe?g|toml|ya?ml|names|py|ipynb|md5|sha\d*|pcap(ng)?)",
@@ -51,7 +51,7 @@ class File:
                         raise ValueError(f"cannot read {self}: unpack it first") from error
                 start = stream.read(4)
                 stream.seek(0)
-                if codec := _CODECS.get(start) or _CODECS.get(start[:2]):
+                if codec := _CODECS.get(start[:3]):
                     stream = stack.enter_context(pa.CompressedInputStream(stream, codec))
                 elif start == b"\xfd7zX":
                     stream = stack.enter_context(lzma.LZMAFile(stream))

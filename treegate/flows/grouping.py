@@ -3,6 +3,8 @@
 import logging
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -23,45 +25,65 @@ _SETTINGS: dict[str, str | bool] = {
 }
 
 
-def group(
-    batches: Iterator[list[NDArray[np.float64]]], features: int, flows: NDArray[np.int64], seed: int
-) -> Rows:
+def group(batches: Iterator[list[NDArray[np.float64]]], features: int, seed: int) -> Rows:
     """Distinct rows in sorted order. A batch is the feature columns, then the class's index.
 
-    `flows` counts each class. Columns go by position, so no user's text reaches the SQL.
+    Columns go by position, so no user's text reaches the SQL.
     """
     names = [f"x{at}" for at in range(features)] + ["y"]
+    columns = ", ".join(names)
     schema = pa.schema([(name, pa.float64()) for name in names])
     stream = pa.RecordBatchReader.from_batches(
         schema, (pa.record_batch(batch, schema=schema) for batch in batches)
     )
+    with _database() as database:
+        # Given the reader itself, DuckDB would let Arrow's scanner read ahead without bound.
+        database.register("flows", stream.__arrow_c_stream__())
+        database.execute("CREATE TABLE groups AS SELECT *, count(*) AS n FROM flows GROUP BY ALL")
+        sizes = database.execute(
+            "SELECT y::BIGINT, n, count(*) FROM groups GROUP BY ALL ORDER BY ALL"
+        )
+        y, flows, rows = map(np.asarray, sizes.fetchnumpy().values())
+        steps = _steps(y, flows, rows, MOST_CELLS // (features + 2))
+        found = database.execute(
+            f"""SELECT {columns}, greatest(n, step) AS weight
+            FROM (SELECT *, ($steps::DOUBLE[])[y::INTEGER + 1] AS step FROM groups)
+            WHERE n >= step * (hash(hash({columns}), $seed::VARCHAR) / 2 ** 64)
+            ORDER BY ALL""",
+            {"steps": steps.tolist(), "seed": str(seed)},
+        ).fetchnumpy()
+    X = np.empty((len(found["y"]), features))
+    for at, name in enumerate(names[:-1]):
+        X[:, at] = found.pop(name)
+    if len(X) < rows.sum():
+        distinct, kept = f"{rows.sum():,}", f"{len(X):,}"
+        log.warning("%s distinct training rows do not fit in memory; sampled %s", distinct, kept)
+    return Rows(X, np.asarray(found["y"], np.intp), np.asarray(found["weight"], np.float64))
+
+
+def _steps(y: NDArray[Any], flows: NDArray[Any], rows: NDArray[Any], limit: int) -> NDArray[Any]:
+    """Each class's step, given that it has `rows[i]` distinct rows of `flows[i]` flows each.
+
+    A row of n flows is kept with chance n / step, and then stands for `step` of them. So common
+    rows all stay, and every sum of weights is right on average. A step of 1 keeps everything.
+    """
+    quotas = sampling.quotas(np.bincount(y, rows).astype(np.int64), limit)
+    steps = np.ones(len(quotas))
+    for _ in range(100):
+        kept = np.bincount(y, rows * np.minimum(1, flows / steps[y]))
+        steps = np.maximum(1, steps * kept / np.maximum(quotas, 1))
+    return steps
+
+
+@contextmanager
+def _database() -> Iterator[duckdb.DuckDBPyConnection]:
     with (
         tempfile.TemporaryDirectory(prefix="treegate-") as folder,
         duckdb.connect(config={**_SETTINGS, "temp_directory": folder}) as database,
     ):
         database.execute(f"SET threads = {min(pa.cpu_count(), 4)}; SET enable_progress_bar = false")
-        database.register("flows", stream)
-        database.execute("CREATE TABLE groups AS SELECT *, count(*) AS n FROM flows GROUP BY ALL")
-        distinct = len(database.table("groups"))
-        limit = MOST_CELLS // (features + 2)
-        steps = flows / sampling.quotas(flows, limit) if distinct > limit else np.ones(len(flows))
-        # A row of n flows is kept with chance n / step and then stands for `step` of them. So
-        # common rows all stay, and every sum of weights is right on average.
-        columns = ", ".join(names)
-        found = database.execute(
-            f"""SELECT {columns}, greatest(n, step) AS weight
-            FROM (SELECT *, ($steps::DOUBLE[])[y::INTEGER + 1] AS step FROM groups)
-            WHERE n >= step * (hash(hash({columns}), $seed) / 2 ** 64)
-            ORDER BY ALL""",
-            {"steps": steps.tolist(), "seed": seed},
-        ).fetchnumpy()
-    y, weight = np.asarray(found["y"], np.intp), np.asarray(found["weight"], np.float64)
-    X = np.empty((len(y), features))
-    for at, name in enumerate(names[:-1]):
-        X[:, at] = found.pop(name)
-    if distinct > limit:
-        log.warning(
-            "the %s distinct training rows do not fit in memory; using a weighted sample of %s",
-            f"{distinct:,}", f"{len(y):,}",
-        )  # fmt: skip
-    return Rows(X, y, weight)
+        try:
+            yield database
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+            cause = str(error).splitlines()[0]
+            raise OSError(f"no room to group the flows; is TMPDIR's disk full? {cause}") from error

@@ -2,8 +2,10 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from treegate.flows import cells
-from treegate.flows.cells import GAP, NUMBER, Cells
-from treegate.flows.layout import Layout
-from treegate.flows.leaks import named_like_label
+from treegate.flows.cells import GAP, Cells
+from treegate.flows.layout import Field, Layout
+from treegate.flows.leaks import role_by_name
 from treegate.flows.names import fold, listed, quoted, require, squash
 from treegate.flows.sampling import UNLABELLED, class_counts
 from treegate.flows.tables import Table
@@ -50,10 +52,28 @@ def choose_label(table: Table, given: str | None) -> str | None:
 def label_candidates(table: Table) -> list[str]:
     def is_label(name: str) -> bool:
         field = table.layout.find(name)
-        return field.role == "label" if field else named_like_label(name)
+        return (field.role if field else role_by_name(name)) == "label"
 
     named = [name for name in table.columns if is_label(name)]
     return named or [name for name in table.columns[-1:] if fold(name) == "y"]
+
+
+def no_label(table: Table) -> str:
+    """The message for a table whose label is not clear. It lists the candidates."""
+    if named := label_candidates(table):
+        return f"{table.name} has several label columns; choose one with --label: {listed(named)}"
+    unknown = [name for name in table.columns if not table.layout.find(name)]
+    first_batch = next(table.read(unknown), []) if unknown else []
+    few = {
+        name: cells.is_text(run)
+        for name, run in zip(unknown, first_batch, strict=False)
+        if len(run.unique()) <= min(100, max(2, len(run) / 2))
+    }
+    # A label is most often text, and most often comes last.
+    likely = sorted(few, key=few.__getitem__)[::-1]
+    if not likely:
+        return f"{table.name} has no label column; add one, or name it with --label"
+    return f"{table.name} has no label column by name; give --label, perhaps {listed(likely)}"
 
 
 class LabelReader:
@@ -62,40 +82,40 @@ class LabelReader:
     def __init__(self, column: str, layout: Layout, benign: str | None, typed_text: bool) -> None:
         self._column, self._layout, self._typed_text = column, layout, typed_text
         self._benign = None if benign is None else _spelling(str(benign))
-        self._blank = layout.benign if layout.blank_is_benign else None
+        self._blank = (layout.find(column) or Field(column)).blank
         if self._benign == GAP:
             self._blank = self._benign = self._blank or "benign"
         self._codes: dict[str, int] = {}
-        self._spellings: list[str] = []
-        self._respelled: dict[str, str] = {}
+        self._flows: list[Counter[str]] = []  # For each class, by spelling.
         self._runs: list[NDArray[np.int16]] = []
         self._first_blank: str | None = None
         self._boolean = True
 
     def add(self, run: Cells, file: str, rows_before: int) -> None:
         spellings, indices = cells.words(run)
-        codes = np.array([self._code(word, file) for word in spellings], np.int16)[indices]
+        counted = zip(spellings, np.bincount(indices).tolist(), strict=True)
+        codes = np.array([self._code(*entry, file) for entry in counted], np.int16)[indices]
         if self._first_blank is None and codes.min() == UNLABELLED:
             self._first_blank = f"{file}, flow {rows_before + codes.argmin() + 1:,}"
         self._boolean &= pa.types.is_boolean(run.type)
         self._runs.append(codes)
 
-    def _code(self, word: str, file: str) -> int:
+    def _code(self, word: str, flows: int, file: str) -> int:
         if word == GAP:
-            if self._blank is None or (self._codes and all(map(NUMBER.fullmatch, self._codes))):
+            if self._blank is None:
                 return UNLABELLED
             word = self._blank
-        word = next((name for name in self._layout.classes if name in word), word)
-        code = self._codes.setdefault(fold(word), len(self._codes))
-        if code == len(self._spellings):
-            self._spellings.append(word)
+        classes = self._layout.classes
+        word = next((classes[pattern] for pattern in classes if fnmatchcase(word, pattern)), word)
+        code = self._codes.setdefault(_key(word), len(self._codes))
+        if code == len(self._flows):
+            self._flows.append(Counter())
             where = f"{file}: the label {quoted(self._column)}"
             if not self._typed_text and re.fullmatch(r"-?(\d+\.\d+|inf|[\d.]+e[+-]\d+)", word):
                 raise ValueError(f"{where} is continuous: it holds {word}, and classes are needed")
             if code == MOST_CLASSES:
                 raise ValueError(f"{where} has more than {MOST_CLASSES:,} classes, the limit")
-        if self._spellings[code] != word:
-            self._respelled[word] = self._spellings[code]
+        self._flows[code][word] += flows
         return code
 
     def finish(self) -> Labels:
@@ -107,30 +127,32 @@ class LabelReader:
                 "left out %s flows whose %s is empty (first: %s); if that means benign, "
                 "pass --benign=-", f"{len(codes) - labelled:,}", label, self._first_blank,
             )  # fmt: skip
-        for word, first in self._respelled.items():
-            log.warning("the label %s is read as %s", quoted(word), quoted(first))
+        spellings = [flows.most_common(1)[0][0] for flows in self._flows]
+        for usual, flows in zip(spellings, self._flows, strict=True):
+            if len(flows) > 1:
+                log.warning("the labels %s are read as one, %s", listed(flows), quoted(usual))
         if len(self._codes) > max(20, labelled / 2):
             raise ValueError(
                 f"the label {label} is continuous or an identifier: "
                 f"it has {len(self._codes):,} values in {labelled:,} flows"
             )
-        benign = self._find_benign()
+        benign = self._find_benign(spellings)
         if self._benign is not None and len(self._codes) > 2:
-            names = [word if at == benign else "attack" for at, word in enumerate(self._spellings)]
+            names = [word if at == benign else "attack" for at, word in enumerate(spellings)]
             values = np.array(names, object)
         else:
-            values = self._typed(self._spellings)
+            values = self._typed(spellings)
         return Labels(codes, values, None if benign is None else values.tolist()[benign])
 
-    def _find_benign(self) -> int | None:
+    def _find_benign(self, spellings: Sequence[str]) -> int | None:
         if self._benign is not None and self._codes:
-            if fold(self._benign) not in self._codes:
+            if _key(self._benign) not in self._codes:
                 raise ValueError(
                     f"--benign: {quoted(self._benign)} is not a class of {quoted(self._column)}, "
-                    f"which has {listed(sorted(self._spellings), most=25)}"
+                    f"which has {listed(sorted(spellings), most=25)}"
                 )
-            return self._codes[fold(self._benign)]
-        squashed = [squash(word) for word in self._spellings]
+            return self._codes[_key(self._benign)]
+        squashed = [squash(word) for word in spellings]
         names = [squash(self._layout.benign or "benign"), *_PLAINLY_BENIGN]
         return next((squashed.index(name) for name in names if name in squashed), None)
 
@@ -140,6 +162,11 @@ class LabelReader:
         if not self._typed_text and all(re.fullmatch(r"-?[0-9]{1,16}", word) for word in spellings):
             return np.array([int(word) for word in spellings], np.int64)
         return np.array(spellings, object)
+
+
+def _key(label: str) -> str:
+    """What spellings of one class share. KDD Cup 1999 ends its labels with a full stop."""
+    return fold(label).removesuffix(".")
 
 
 def _spelling(label: str) -> str:

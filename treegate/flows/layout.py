@@ -17,8 +17,7 @@ _LAYOUT_KEYS = {
     "title": str,
     "label": str,
     "benign": str,
-    "blank_is_benign": bool,
-    "classes": list,
+    "classes": dict,
     "headerless": list,
     "columns": dict,
 }
@@ -29,12 +28,13 @@ _FIELD_KEYS = {
     "text": bool,
     "optional": bool,
     "also": list,
+    "blank": str,
 }
 
 
 @dataclass(frozen=True)
 class Field:
-    """One column. `text`: it may hold words. `optional`: JSON omits it when unset."""
+    """One column. docs/flows.md describes each key."""
 
     name: str
     role: str = "feature"
@@ -43,6 +43,7 @@ class Field:
     text: bool = False
     optional: bool = False
     also: Sequence[str] = ()
+    blank: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Layout:
     title: str | None = None
     label: str | None = None
     benign: str | None = None
-    blank_is_benign: bool = False
-    classes: Sequence[str] = ()
+    classes: Mapping[str, str] = field(default_factory=dict)
     headerless: Sequence[int] = ()
     fields: Sequence[Field] = ()
     by_name: Mapping[str, Field] = field(default_factory=dict)
@@ -115,6 +115,7 @@ def _read(path: Path) -> Layout:
     except ValueError as error:
         raise ValueError(f"{where} is not TOML: {error}") from error
     _check(content, _LAYOUT_KEYS, where)
+    _check(content.get("classes", {}), dict.fromkeys(content.get("classes", {}), str), where)
     fields = []
     for name, entry in content.pop("columns", {}).items():
         _check(entry, _FIELD_KEYS, f"column {quoted(name)} of {where}")

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.flows.names import squash
-
 REASONS = {
     "label": "another label",
     "identifier": "an identifier",
@@ -28,7 +26,7 @@ _NAMES = {
     r"|is ?(attack|malicious|anomaly|benign)|anomaly|verdict|ground ?truth|class (name|id)",
     "address": rf"(.* )?(ip|addr|address|mac|ipv[46] address)( ?(int|num|\d))?"
     rf"|(.* )?{_END} ?(ip|ipv[46]|addr|mac|host)|(ip|ipv[46]|eth|mac) {_END}|id (orig|resp) h",
-    "port": rf"(.* )?{_END}? ?port( (no|num|number))?|port {_END}|id (orig|resp) p",
+    "port": rf"(.* )?{_END}? ?port( (no|num|number))?|port {_END}|id (orig|resp) p|[sd]pt?",
     "time": rf"(.* )?(time ?stamp|date|date ?time|epoch)( .*)?|ts|time|[sl]time|time {_EDGE}"
     rf"|(flow )?{_EDGE} ?(time|ts|seen|switched|at)( .s)?|flow ?(start|end)( ?\w*seconds| .s)?"
     r"|.* (first|last) seen( .s)?",
@@ -61,10 +59,6 @@ def role_by_name(name: str) -> str | None:
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)
 
 
-def named_like_label(name: str) -> bool:
-    return role_by_name(name) == "label" or squash(name) == "label"
-
-
 def role_by_text(words: list[str]) -> str | None:
     """Whether most of these distinct words are addresses, or times."""
     for role, pattern in _TEXT.items():
@@ -73,67 +67,83 @@ def role_by_text(words: list[str]) -> str | None:
     return None
 
 
-def suspicion(values: NDArray[Any], is_text: bool, labels: list[NDArray[Any]]) -> str | None:
-    """Why a column looks like a leak, from training rows in file order.
+def suspicion(
+    values: NDArray[np.float64],
+    is_text: bool,
+    classes: NDArray[np.int16],
+    benign: NDArray[np.bool_] | None,
+) -> str | None:
+    """Why a column looks like a leak, from training rows in file order (text as codes).
 
-    `labels` are those rows' classes, at each level of detail that is known.
+    `classes` are those rows' classes, and `benign` marks the harmless ones where that is known.
     """
     if len(values) < _FEWEST_ROWS:
         return None
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     if is_text and len(distinct) > len(values) / 2:
         return "an identifier: most of its values occur once"
-    if not is_text and (reason := _counts_rows_or_time(values[np.isfinite(values)])):
+    if not is_text and (reason := unix_time(values) or _numbers_rows(values[~np.isnan(values)])):
         return reason
-    if len(distinct) <= min(len(values) / 5, 2_000):
-        could_be_codes = is_text or _are_codes(distinct[~np.isnan(distinct)])
-        if any(_restates(codes, classes, is_text, could_be_codes) for classes in labels):
-            return "restates the label"
+    if len(distinct) > min(len(values) / 5, 2_000):
+        return None
+    by_class = _crosstab(codes, classes)
+    if _determines(by_class.T):
+        return "restates the label"
+    # A finer label determines the class. So can a measurement, but that spreads within every
+    # class, whereas a finer label's codes leave the benign class undivided.
+    table = by_class if benign is None else _crosstab(codes, benign)
+    undivided = table.max(axis=0) >= 0.999 * table.sum(axis=0)
+    coded = _are_codes(distinct) and (undivided.any() if benign is None else undivided[-1])
+    return "restates the label" if (is_text or coded) and _determines(table) else None
+
+
+def unix_time(values: NDArray[np.float64]) -> str | None:
+    """Seconds to nanoseconds since 1970, all within ten years. Zero may stand for unknown."""
+    known = values[np.isfinite(values) & (values != 0)]
+    for unit in (1, 1e3, 1e6, 1e9) if len(known) >= _FEWEST_ROWS else ():
+        low, high = known.min() / unit, known.max() / unit
+        if _UNIX_TIME[0] < low < high < min(_UNIX_TIME[1], low + _TEN_YEARS):
+            return "a timestamp: all its values are Unix times"
     return None
 
 
-def _counts_rows_or_time(values: NDArray[np.float64]) -> str | None:
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < _FEWEST_ROWS / 3:
+def _numbers_rows(values: NDArray[np.float64]) -> str | None:
+    distinct, order, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(distinct) < _FEWEST_ROWS:
         return None
-    low, high = distinct[distinct != 0][[0, -1]]  # Zero often stands for an unknown time.
-    for unit in (1, 1e3, 1e6, 1e9):
-        if _UNIX_TIME[0] < low / unit and high / unit < min(_UNIX_TIME[1], low / unit + _TEN_YEARS):
-            return "a timestamp: all its values are Unix times"
-    if len(distinct) < max(_FEWEST_ROWS, len(values) / 4):
-        return None
-    if (distinct == np.floor(distinct)).all():
-        # Measurements repeat by chance at least as often as uniform draws do; serial numbers don't.
-        pairs = (counts * (counts - 1) / 2).sum()
-        by_chance = len(values) * (len(values) - 1) / 2 / (distinct[-1] - distinct[0] + 1)
-        if pairs < min(0.75 * by_chance, by_chance - 3.5 * by_chance**0.5):
-            return "a row number: its values repeat too seldom for a measurement"
-        if pairs == 0 and np.median(np.abs(distinct)) > 2.0**44:
-            return "an identifier: huge whole numbers that never repeat"
-    steps = np.diff(values)
+    # The first test allows for a count that restarts in each file, the second for times that are
+    # slightly out of order, as when flows are written at their end.
+    steps = np.diff(order)
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
-    if min(rises, falls) <= 0.02 * max(rises, falls):
+    drift = abs(np.corrcoef(order, np.arange(len(order)))[0, 1])
+    if min(rises, falls) <= 0.02 * max(rises, falls) or drift > 0.99:
         return "a row number or a time: it follows the order of the rows"
+    if len(distinct) < len(values) / 4 or (distinct != np.floor(distinct)).any():
+        return None
+    # In random draws from any distribution, pairs of equal values are at least half as common as
+    # pairs one step apart. Serial numbers have neighbours but no twins, however they are shuffled.
+    apart = np.diff(distinct)
+    twins = (counts * (counts - 1) / 2).sum()
+    by_chance = (counts[1:] * counts[:-1])[apart == apart.min()].sum() / 2
+    if twins < min(0.75 * by_chance, by_chance - 5 * (by_chance / 2 + twins) ** 0.5):
+        return "a row number: its values repeat too seldom for a measurement"
+    if twins == 0 and np.median(np.abs(distinct)) > 2.0**44:
+        return "an identifier: huge whole numbers that never repeat"
     return None
 
 
 def _are_codes(distinct: NDArray[np.float64]) -> bool:
-    """Whether these numbers count up from about zero, as an encoded label's do."""
-    return bool(((distinct == np.floor(distinct)) & (np.abs(distinct) <= 2 * len(distinct))).all())
+    """Whether these are whole numbers that are few or count up from zero, as a label's codes."""
+    known = distinct[~np.isnan(distinct)]
+    compact = len(known) <= 16 or np.abs(known).max() <= 2 * len(known)
+    return bool(compact and (known == np.floor(known)).all())
 
 
-def _restates(
-    codes: NDArray[np.intp], classes: NDArray[Any], is_text: bool, could_be_codes: bool
-) -> bool:
-    classes, names = pd.factorize(classes)
-    table = np.bincount(codes * len(names) + classes, minlength=(codes.max() + 1) * len(names))
-    table = table.reshape(-1, len(names))
-    if _determines(table.T):  # The same label, or a coarser one.
-        return True
-    # A finer label. A measurement can separate the classes too, but it spreads within each of
-    # them, whereas finer labels leave one class, the benign one, undivided.
-    undivided = (table.max(axis=0) == table.sum(axis=0)) & (table.sum(axis=0) >= 10)
-    return could_be_codes and (is_text or bool(undivided.any())) and _determines(table)
+def _crosstab(codes: NDArray[np.intp], classes: NDArray[Any]) -> NDArray[np.intp]:
+    """Counts by value (rows) and by class (columns, sorted)."""
+    classes, names = pd.factorize(classes, sort=True)
+    counts = np.bincount(codes * len(names) + classes, minlength=(codes.max() + 1) * len(names))
+    return counts.reshape(-1, len(names))
 
 
 def _determines(table: NDArray[np.intp]) -> bool:

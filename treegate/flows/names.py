@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -22,7 +23,7 @@ def distinct(header: Iterable[object]) -> list[str]:
 
 def fold(name: str) -> str:
     """The name without regard to letter case or the amount of space."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def squash(name: str) -> str:

@@ -39,7 +39,7 @@ def quotas(counts: NDArray[np.int64], limit: int) -> NDArray[np.int64]:
     """
     if counts.sum() <= limit:
         return counts
-    even = np.minimum(counts, max(1, limit // (4 * np.count_nonzero(counts))))
+    even = counts.clip(max=max(1, limit // (4 * int(np.count_nonzero(counts)))))
     rest = counts - even
     by_size = np.cumsum(rest) * max(0, limit - even.sum()) // max(1, rest.sum())
-    return even + np.diff(by_size, prepend=0)
+    return np.asarray(even + np.diff(by_size, prepend=0))

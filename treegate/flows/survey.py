@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegate.flows import leaks, sampling
+from treegate.flows.cells import GAP
 from treegate.flows.columns import Profile, gather, profile
-from treegate.flows.labels import LabelReader, Labels, label_candidates
+from treegate.flows.labels import LabelReader, Labels
 from treegate.flows.layout import Field
 from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
@@ -21,6 +21,7 @@ from treegate.flows.values import DataOptions, Feature, Source
 log = logging.getLogger(__name__)
 
 _LEAK_SAMPLE = 50_000
+_TINY_TABLE = 1_000
 
 
 def open_sources(source: Source, options: DataOptions) -> tuple[list[Table], list[Table]]:
@@ -65,7 +66,6 @@ class Survey:
         for name in self.columns:
             if name != label and name not in self.left_out:
                 self.feature(name)
-        self._refuse_missing(tests)
 
     def feature(self, name: str) -> Feature:
         """A column as a feature, whether it was left out or not."""
@@ -117,24 +117,20 @@ class Survey:
         return tagged.union(found.values())
 
     def _find_absent(self, tables: list[Table], tests: list[Table]) -> dict[str, str]:
-        """The first file that lacks each column."""
+        """The first file that lacks each column. A test file may lack no feature."""
         absent: dict[str, str] = {}
-        for table in tables[1:] + tests:
-            require([self.label] if self.label else [], table.columns, table.name)
+        for at, table in enumerate(tables + tests):
+            needed = [self.label] if self.label else []
+            if at >= len(tables):
+                needed += [n for n in self.columns if n not in absent and not self._by_name(n)]
+            require(dict.fromkeys(needed), table.columns, table.name)
             found = match(self.columns, table.columns)
             absent = {name: table.name for name in self.columns if name not in found} | absent
-        for table in tables[1:]:
-            used = set(match(self.columns, table.columns).values())
-            if extra := [name for name in table.columns if name not in used]:
-                log.warning(
-                    "%s: ignored %s, which %s lacks", table.name, listed(extra), self.first.name
-                )
+            extra = set(table.columns).difference(found.values())
+            if extra and at < len(tables):
+                names, first = listed(sorted(extra)), self.first.name
+                log.warning("%s: ignored %s, which %s lacks", table.name, names, first)
         return absent
-
-    def _refuse_missing(self, tables: list[Table]) -> None:
-        lost = [name for name, why in self.left_out.items() if why.startswith("missing from")]
-        for table in tables:
-            require(lost, table.columns, table.name)
 
     def _read(
         self, tables: list[Table], tests: list[Table], benign: str | None
@@ -145,7 +141,7 @@ class Survey:
             raise ValueError(f"the files share no column: {listed(self.files)}")
         typed_text = self.label in self.first.typed_text
         reader = LabelReader(self.label or "", self.layout, benign, typed_text)
-        ends = []
+        ends: list[int] = []
         for group in (tables, tests):
             for table in group:
                 own, rows = match(self.columns, table.columns), 0
@@ -176,38 +172,47 @@ class Survey:
 
     def _leave_out(self) -> dict[str, str]:
         others = [name for name in self.columns if name != self.label]
-        reasons = {name: why for name in others if (why := self._plain_reason(name))}
+        reasons = {
+            name: why for name in others if (why := self._by_name(name) or self._by_content(name))
+        }
         self._refuse_wrong_header(others)
         eligible = [name for name in others if name not in reasons]
         suspects = self._suspects([name for name in eligible if name not in self._keep])
-        if suspects and len(suspects) == len(eligible):
-            # In a table made to try out a few thresholds, the only features are like this.
+        varying = [name for name in eligible if _varies(self.profile(name).feature)]
+        tiny = len(suspects) == 1 or self.store.flows <= _TINY_TABLE
+        if tiny and set(varying) <= set(suspects):
+            # In a table made to try out a few thresholds, the only features look like this.
             for name, why in suspects.items():
                 log.warning("kept %s, for want of other features (%s)", quoted(name), why)
             suspects = {}
         reasons |= suspects
         return {name: reasons[name] for name in others if name in reasons}
 
-    def _plain_reason(self, name: str) -> str | None:
-        """A reason that needs no label."""
+    def _by_name(self, name: str) -> str | None:
+        """The reason to leave a column out that the options, the layout or its name give."""
         if name in self._keep:
             return None
         if name in self._drop:
             return "dropped on request"
-        if (role := self.field(name).role) != "feature":
-            return leaks.REASONS[role]
+        return leaks.REASONS.get(self.field(name).role)
+
+    def _by_content(self, name: str) -> str | None:
+        """The reason that its cells give, without a look at the label."""
+        if name in self._keep:
+            return None
         found = self.profile(name)
         if found.role:
             return leaks.REASONS[found.role]
         return None if found.damage else found.problem
 
     def _refuse_wrong_header(self, names: Sequence[str]) -> None:
+        """Several columns with words where the layout has numbers, or addresses where words."""
         misfits = {}
         for name in names:
             known, found = self.layout.find(name), self._profiles.get(name)
-            if known and found and found.feature and found.feature.categories:
-                if found.role or not known.text:
-                    misfits[name] = found.feature.categories[0]
+            categories = found.feature.categories if found and found.feature else ()
+            if categories and known and found and (found.role or not known.text):
+                misfits[name] = next(word for word in (*categories, "") if word != GAP)
         if len(misfits) >= 3:
             examples = (f"{quoted(name)} holds {quoted(word)}" for name, word in misfits.items())
             raise ValueError(
@@ -217,32 +222,28 @@ class Survey:
 
     def _suspects(self, names: Sequence[str]) -> dict[str, str]:
         log.info("looking for leaks")
-        labels: list[NDArray[Any]] = []
         if self.training_counts.any():
             rows = self.sample(_LEAK_SAMPLE)[0]
-            labels.append(self.labels.codes[rows])
-            if self.labels.benign is not None:
-                labels.append((self.labels.values == self.labels.benign)[labels[0]])
         else:
             rows = np.arange(min(self.store.flows, _LEAK_SAMPLE))
+        classes, benign = self.labels.codes[rows], None
+        if self.labels.benign is not None and self.training_counts.any():
+            benign = (self.labels.values == self.labels.benign)[classes]
         suspects = {}
         for name in names:
-            feature = self.profile(name).feature
+            if (feature := self.profile(name).feature) is None:
+                continue
+            values = gather(self.store, feature, rows)
             # A layout vouches for its features, even in a capture where one gives the label away.
-            if feature and not self.field(name).supply:
-                values = gather(self.store, feature, rows)
-                if why := leaks.suspicion(values, feature.kind == "category", labels):
-                    suspects[name] = why
+            # Only a probe's fault can overrule it: CICFlowMeter has written times into durations.
+            if feature.supply:
+                why = leaks.unix_time(values)
+            else:
+                why = leaks.suspicion(values, feature.kind == "category", classes, benign)
+            if why:
+                suspects[name] = why
         return suspects
 
 
-def no_label(table: Table) -> str:
-    """The message for a table whose label is not clear."""
-    if candidates := label_candidates(table):
-        return (
-            f"{table.name} has several label columns; choose one with --label: {listed(candidates)}"
-        )
-    return (
-        f"{table.name} has no label column that is named like one; "
-        f"if it has one, give it with --label: {listed(table.columns[::-1])}"
-    )
+def _varies(feature: Feature | None) -> bool:
+    return feature is not None and (feature.low < feature.high or feature.gaps)

@@ -1,5 +1,6 @@
 """Any source as tables with named columns, and reading those without a label."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -110,17 +111,10 @@ def _frame_table(frame: pd.DataFrame, given: Layout | None) -> Table:
     def batches(positions: Sequence[int]) -> Iterator[list[Cells]]:
         for start in range(0, len(frame), BATCH_ROWS):
             rows = frame.iloc[start : start + BATCH_ROWS]
-            yield [cells.compact(_arrow(rows.iloc[:, at])) for at in positions]
+            yield [cells.compact(cells.from_pandas(rows.iloc[:, at])) for at in positions]
 
     is_text = [isinstance(dtype, pd.StringDtype) for dtype in frame.dtypes]
     return _table(None, list(frame.columns), given, batches, is_text)
-
-
-def _arrow(series: pd.Series) -> pa.Array:
-    try:
-        return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Mixed types, or past 64 bits.
-        return pa.array(series.astype("str"), from_pandas=True)
 
 
 def _file_table(file: File, given: Layout | None) -> Table:
@@ -131,9 +125,9 @@ def _file_table(file: File, given: Layout | None) -> Table:
         head = lines.read(_HEAD_CHARACTERS)
     if "\0" in head:
         raise ValueError(f"{file} is neither UTF-8 text nor Parquet; export its flows as UTF-8 CSV")
-    if head.lstrip().startswith("{"):
+    if re.match(r'\s*([^,;\t\n[]*\n)?\{\s*"', head[:1000]):  # A stray first line is refused later.
         return _json_table(file, given)
-    if head.lstrip().startswith("[") and head.lstrip()[1:].lstrip().startswith("{"):
+    if re.match(r"\s*\[\s*\{", head):
         raise ValueError(
             f"{file} is one JSON array; write one object a line, as `jq -c '.[]'` does"
         )

@@ -1,18 +1,21 @@
 """Parse delimited text and JSON lines, a block at a time. Arrow does the parsing."""
 
+import json
 import logging
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO, TypeVar
+from contextlib import suppress
+from typing import IO, Any, TypeVar
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from treegate.flows.cells import GAPS, Cells, compact
+from treegate.flows.cells import GAPS, Cells, compact, from_pandas
 from treegate.flows.dialect import Dialect, count_filled, count_numbers, split
 from treegate.flows.files import File
 from treegate.flows.names import quoted
@@ -32,6 +35,8 @@ def delimited_batches(
     """The cells of the columns at the given positions, for every flow in the file."""
     if dialect.title:
         log.warning("%s: skipped the title %s", file, quoted(dialect.title))
+    if dialect.decimal_mark == ",":
+        log.warning("%s: a comma in a number is read as the decimal mark", file)
     with file.open_text() as text:
         for _ in range(dialect.lines_before):
             text.readline()
@@ -42,13 +47,26 @@ def delimited_batches(
 def json_batches(file: File) -> Iterator[pa.Table]:
     """The file's objects, with nested keys joined by dots. A block has only the keys it uses."""
     with file.open_text() as text:
-        yield from _in_parallel(_parse_json, (block for block, _ in _blocks(text, None)))
+        blocks = (block for block, _ in _blocks(text, None))
+        yield from _in_parallel(lambda block: _parse_json(block, file), blocks)
 
 
-def _parse_json(block: str) -> pa.Table:
+def _parse_json(block: str, file: File) -> pa.Table:
     data = block.encode()
     options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    return flattened(pyarrow.json.read_json(pa.BufferReader(data), options))
+    try:
+        return flattened(pyarrow.json.read_json(pa.BufferReader(data), options))
+    except pa.ArrowInvalid:
+        # Arrow takes neither the NaN and Infinity that Python writes, nor a "-" among numbers.
+        objects = [_json_object(line, file) for line in block.split("\n") if line.strip()]
+        return pa.table({key: from_pandas(run) for key, run in pd.json_normalize(objects).items()})
+
+
+def _json_object(line: str, file: File) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(line), dict):
+            return found
+    raise ValueError(f"{file}: the line {quoted(line)} is not one JSON object")
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -97,7 +115,7 @@ def _flow_lines(text: IO[str], dialect: Dialect, file: File) -> Iterator[str]:
             visible = [line.strip() for line in found if line.strip() and not dialect.comment]
             skipped, example = skipped + len(visible), example or "".join(visible[:1])
         if dialect.spacing:
-            block = re.sub(dialect.spacing, "\t", re.sub(" *\n *", "\n", block), flags=re.MULTILINE)
+            block = _spaces_to_tabs(block, dialect.spacing, dialect.quote)
         if is_last and not dialect.comment:
             block = _without_summary(block, dialect, file)
         if not block.isspace():
@@ -106,6 +124,13 @@ def _flow_lines(text: IO[str], dialect: Dialect, file: File) -> Iterator[str]:
         log.warning(
             "%s: skipped %d lines that hold no flow, such as %s", file, skipped, quoted(example)
         )
+
+
+def _spaces_to_tabs(block: str, spacing: str, quote: str | None) -> str:
+    block = "\n".join(line.strip(" ") for line in block.split("\n"))
+    if quote and quote in block:
+        return re.sub(f'("[^"]*")|{spacing}', lambda found: found[1] or "\t", block)
+    return re.sub(spacing, "\t", block)
 
 
 def _without_summary(block: str, dialect: Dialect, file: File) -> str:
@@ -128,6 +153,19 @@ def _without_summary(block: str, dialect: Dialect, file: File) -> str:
 
 
 def _parse(block: str, dialect: Dialect, columns: Sequence[int], file: File) -> list[Cells]:
+    try:
+        table = _read_csv(block, dialect, columns, file)
+    except pa.ArrowInvalid as error:
+        # Arrow counts rows within the block, which would mislead.
+        if found := re.search(r"Expected (\d+) columns, got (\d+): (.*)", str(error)):
+            expected, got, line = found.groups()
+            message = f"{file}: the line {quoted(line)} has {got} fields, not {expected}"
+            raise ValueError(message) from error
+        raise
+    return [compact(table[str(at)], dialect.decimal_mark) for at in columns]
+
+
+def _read_csv(block: str, dialect: Dialect, columns: Sequence[int], file: File) -> pa.Table:
     quote = dialect.quote if dialect.quote and dialect.quote in block else None
     if quote and f"{dialect.separator} {quote}" in block:
         block = block.replace(f"{dialect.separator} {quote}", dialect.separator + quote)
@@ -153,7 +191,7 @@ def _parse(block: str, dialect: Dialect, columns: Sequence[int], file: File) -> 
     )
     if quote and table.num_rows < block.count("\n") - 1:
         _refuse_open_quotes(table, dialect, file)
-    return [compact(table[names[at]], dialect.decimal_mark) for at in columns]
+    return table
 
 
 def _refuse_open_quotes(table: pa.Table, dialect: Dialect, file: File) -> None:

@@ -79,7 +79,7 @@ def _measurements(
 
     def around(median: NDArray[Any], low: int, high: int, scale: float = 1.0) -> NDArray[np.int64]:
         noise = np.exp(scale * kind["spread"] * random.standard_normal(rows, np.float32))
-        return np.clip(np.rint(median * noise), low, high).astype(np.int64)
+        return np.asarray(np.clip(np.rint(median * noise), low, high), np.int64)
 
     tcp, dns, icmp = kind["protocol"] == TCP, kind["port"] == 53, kind["protocol"] == ICMP
     answered, talks = kind["reply"] > 0, tcp & (kind["application"] > 0)
