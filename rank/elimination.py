@@ -76,6 +76,8 @@ class EliminationSelector(Selector):
 
     def _score(self, table: Table, columns: list[int]) -> Floats:
         check_model(self.model)
+        if min(self.repeats, self.rows) < 1:
+            raise ValueError(f"repeats and rows must be 1 or more: {self.repeats}, {self.rows}")
         runs = self.repeats
         if self.model == "gradient-boosting" and table.classes > 2:
             runs = math.ceil(runs / table.classes)

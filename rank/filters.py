@@ -67,11 +67,13 @@ def _lightgbm_splits(table: Table, columns: list[int]) -> Floats:
         raise ValueError(
             'the importance filters need LightGBM: run pip install ".[lightgbm]" in the checkout'
         ) from None
-    rows = table.draw(table.weight, 100_000, table.seed)
+    # By count, not by weight: a feature that a rare class needs is not an unused one.
+    rows = table.draw(table.count * table.weight.sum() / table.count.sum(), 100_000, table.seed)
     # Without the penalty, boosting diverges on a class of a few rows and then stops splitting.
     model = LGBMClassifier(reg_lambda=1, n_jobs=1, random_state=table.seed, verbose=-1)
-    model.fit(table.values[rows][:, columns], table.y[rows])
-    return np.asarray(model.feature_importances_, dtype=float)
+    model.fit(table.codes[columns][:, rows].T, table.y[rows])
+    splits = np.asarray(model.feature_importances_, dtype=float)
+    return splits if splits.any() else splits + 1  # too few rows to split say nothing
 
 
 FILTERS: dict[str, Filter] = {

@@ -60,6 +60,14 @@ class Table:
         return np.asarray(self.counts.sum(axis=0))
 
     @cached_property
+    def class_count(self) -> Floats:
+        return sums(self.y, self.count)
+
+    @cached_property
+    def class_weight(self) -> Floats:
+        return sums(self.y, self.weight)
+
+    @cached_property
     def weights(self) -> Floats:
         """Fold by row: each row's weight, shared out among the folds."""
         return np.asarray(self.counts * (self.weight / self.count))
@@ -95,7 +103,7 @@ class Table:
     def correlation(self) -> Floats:
         """Pearson's r of each pair, rounded so that the number of threads cannot break a tie."""
         weighted = self.standardized.T * (self.weight / self.weight.sum())
-        return np.round(weighted @ self.standardized, 9)
+        return np.asarray(np.round(weighted @ self.standardized, 9))
 
     def split(self, fold: int) -> tuple[Floats, Floats]:
         """Weights to fit on and to validate on. A class observed once is on both sides."""

@@ -12,6 +12,8 @@ from treegate.rank.table import Codes, Floats, Indices, sums
 
 # Random labels grow chains thousands deep, which take quadratic time and predict nothing.
 MAX_DEPTH = 48
+# The pruned tree keeps a leaf only if it is right about this many more observed flows.
+LEAF_COST = 2.0
 NODE = np.dtype(
     [
         *((name, np.int32) for name in ("start", "end", "depth", "sorted_by")),
@@ -24,20 +26,23 @@ Nodes = NDArray[np.void]
 
 
 def predict(
-    codes: Codes, order: Codes, y: Indices, weights: Floats, leaf_cost: float
+    codes: Codes, order: Codes, y: Indices, weights: Floats, scale: Floats
 ) -> NDArray[np.int32]:
     """Fit a tree for each row of `weights`, and give its class for every row of the table.
 
-    The result is 2 by tree by row: the fully grown trees, then the same trees without the
-    splits that save less than `leaf_cost` of weight for each leaf that they add.
+    The result is 2 by tree by row: the fully grown trees, then the same trees pruned.
+
+    `scale` is the weight of one observed flow of each class. Leaves take their class by weight,
+    but splits are chosen on observed flows: otherwise the chance patterns in a thinly sampled
+    class would outweigh every real one in a rare class.
     """
     group, first = _merge(codes, order, y)
     codes, y = codes.take(first, axis=1), y[first]
     verdicts = np.empty((2, len(weights), len(first)), np.int32)
     for tree, weight in enumerate(weights):
-        merged = sums(group, weight)
-        nodes = _grow(codes, _sort(order, group, first, merged), y, merged)
-        _prune(nodes, leaf_cost)
+        merged = sums(group, weight) / scale[y]
+        nodes = _grow(codes, _sort(order, group, first, merged), y, merged, scale)
+        _prune(nodes)
         _walk(nodes, codes, verdicts[0, tree], verdicts[1, tree])
     return verdicts.take(group, axis=2)
 
@@ -106,12 +111,12 @@ def best_cut(
 
 
 @njit(cache=True, nogil=True)
-def _grow(codes: Codes, order: Codes, y: Indices, weight: Floats) -> Nodes:
+def _grow(codes: Codes, order: Codes, y: Indices, weight: Floats, scale: Floats) -> Nodes:
     """Grow in full. A node owns one span of each feature's `order`, which is rearranged."""
     features, size = order.shape
     nodes = np.zeros(2 * size, NODE)
     nodes[0]["end"], used, index = size, 1, 0
-    totals, scratch = np.empty(y.max() + 1), np.empty(y.max() + 1)
+    totals, scratch = np.empty_like(scale), np.empty_like(scale)
     spare, goes_left = np.empty(size, np.uint32), np.empty(len(y), np.uint8)
     varies = np.empty(features, np.bool_)
     while index < used:
@@ -121,7 +126,9 @@ def _grow(codes: Codes, order: Codes, y: Indices, weight: Floats) -> Nodes:
         totals[:] = 0
         for row in order[node["sorted_by"], start:end]:
             totals[y[row]] += weight[row]
-        node["label"] = totals.argmax()
+        for label in range(len(scale)):
+            scratch[label] = totals[label] * scale[label]
+        node["label"] = scratch.argmax()
         node["errors"] = totals.sum() - totals[node["label"]]
         if node["errors"] <= 0 or node["depth"] == MAX_DEPTH:
             continue
@@ -168,13 +175,13 @@ def _partition(rows: Codes, goes_left: NDArray[np.uint8], spare: Codes) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _prune(nodes: Nodes, leaf_cost: float) -> None:
+def _prune(nodes: Nodes) -> None:
     """Give each node the class that the tree of least errors plus leaf costs has there, or -1."""
     for index in range(len(nodes) - 1, -1, -1):
         node = nodes[index]
         node["pruned_label"] = node["label"]
         if node["left"]:
-            below = nodes[node["left"]]["errors"] + nodes[node["left"] + 1]["errors"] + leaf_cost
+            below = nodes[node["left"]]["errors"] + nodes[node["left"] + 1]["errors"] + LEAF_COST
             if below < node["errors"]:
                 node["errors"], node["pruned_label"] = below, -1
     for node in nodes:

@@ -39,7 +39,8 @@ def _chi2(table: Table, columns: list[int]) -> Floats:
 
 def _anova(table: Table, columns: list[int]) -> Floats:
     rows = table.draw(table.weight, 200_000, table.seed)
-    return np.asarray(f_classif(table.standardized[rows][:, columns], table.y[rows])[0])
+    # Where no class varies within itself, F is huge, and rounding decides its sign.
+    return np.asarray(np.abs(f_classif(table.standardized[rows][:, columns], table.y[rows])[0]))
 
 
 def _mutual_information(table: Table, columns: list[int]) -> Floats:

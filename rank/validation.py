@@ -11,8 +11,6 @@ from treegate.rank import trees
 from treegate.rank.jobs import run
 from treegate.rank.table import FOLDS, Floats, Indices, Table, sums
 
-# The pruned tree keeps a leaf only if it is right about this many more observed flows.
-LEAF_COST = 2.0
 # A rare class is worth more than its share of the flows: mean recall counts for this much.
 RECALL_WORTH = 0.02
 # A class clearly needs the features that raise its recall by this much, beyond any noise.
@@ -27,9 +25,10 @@ Trial = Callable[[], NDArray[np.int32]]
 def _trial(table: Table, features: Sequence[int], fit: Floats) -> Trial:
     """`trees.predict` with only the columns that it needs, since they may cross a network."""
     columns = sorted(features)
-    leaf_cost = LEAF_COST * table.weight.sum() / table.count.sum()
     codes, order = table.codes[columns], table.order[columns]
-    return partial(trees.predict, codes, order, table.y, fit, leaf_cost)
+    return partial(
+        trees.predict, codes, order, table.y, fit, table.class_weight / table.class_count
+    )
 
 
 def merits(table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Floats) -> Floats:
@@ -37,7 +36,7 @@ def merits(table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Float
 
     `fit` and `held` are weights, tree by row. Merits on different folds add up.
     """
-    class_weight, class_count = (sums(table.y, by) for by in (table.weight, table.count))
+    class_weight, class_count = table.class_weight, table.class_count
     # The recall of a class of a few flows is mostly luck, so it counts for less.
     recall = class_count / (class_count + 10) / class_weight / table.classes
     worth = held * (1 / class_weight.sum() + RECALL_WORTH * recall[table.y])
@@ -68,7 +67,7 @@ def validate(table: Table, features: Sequence[int]) -> Outcome:
     verdicts = np.concatenate(run(jobs), axis=1)
     weights = np.broadcast_to(table.weights / 2, verdicts.shape)
     right = (weights * (verdicts == table.y)).sum(axis=(0, 1))
-    actual, found = sums(table.y, table.weight), sums(table.y, right)
+    actual, found = table.class_weight, sums(table.y, right)
     claimed = sums(verdicts.ravel(), weights.ravel(), table.classes)
     false_alarms = (claimed - found) / (actual.sum() - actual)
     return Outcome(
@@ -103,8 +102,7 @@ class Curve:
 
     def _beats(self, rival: Outcome, outcome: Outcome) -> bool:
         """By a standard error of accuracy, or clearly in some class's recall."""
-        table = self.table
-        count, weight = sums(table.y, table.count), sums(table.y, table.weight)
+        count, weight = self.table.class_count, self.table.class_weight
         # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
         both = (np.array([rival.recall, outcome.recall]) * count + 1) / (count + 2)
         gains = rival.recall - outcome.recall
