@@ -17,7 +17,7 @@ TREES = (50, 100, 150, 200, 250)
 DEPTHS = (5, 10)
 ITERATIONS = (100, 250, 500, 750, 1000)
 # Gradient descent takes rows one by one, so it cannot gain from merging equal ones.
-DESCENT_ROWS = 100_000
+DESCENT_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
