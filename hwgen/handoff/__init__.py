@@ -1,0 +1,1 @@
+"""The files that take a core into a real design, all made from its interface."""

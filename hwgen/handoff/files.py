@@ -1,0 +1,92 @@
+"""The data sheet, C header, test bench, golden vectors, FuseSoC core and constraints."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.handoff.templating import render
+from treegate.hwgen.handoff.vectors import write_vectors
+from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.integer import IntegerModel
+from treegate.hwgen.model.tree import LEAF
+
+USUAL_MHZ = 250
+
+
+def file_names(name: str) -> dict[str, str]:
+    """Each file's name in a bundle, by its job."""
+    return {
+        "data_sheet": "README.md",
+        "header": f"{name}.h",
+        "bench": f"{name}_tb.v",
+        "vectors": f"{name}_vectors.hex",
+        "fusesoc": f"{name}.core",
+        "xdc": f"{name}.xdc",
+        "sdc": f"{name}.sdc",
+    }
+
+
+def handoff_files(
+    design: Design, figures: Mapping[str, Any], golden: NDArray[np.uint64]
+) -> dict[str, bytes]:
+    """The files by name. `golden` holds the port words of the flows to record."""
+    interface = design.interface
+    names = file_names(interface.name)
+    verdicts = design.verdicts(interface.decode(golden))
+
+    def fill(template: str, **values: Any) -> str:
+        return render("treegate.hwgen.handoff", template, it=interface, files=names, **values)
+
+    period = f"{1000 / min(0.9 * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
+    texts = {
+        "data_sheet": fill(
+            "README.md", figures=figures, given=set(verdicts.tolist()), text=_markdown, span=_span
+        ),
+        "header": fill("header.h", nodes=_nodes(design.integer_model), string=_c_string),
+        "bench": fill("bench.v", count=len(golden)),
+        "vectors": write_vectors(interface, golden, verdicts),
+        "fusesoc": fill("fusesoc.core"),
+        "xdc": fill("constraints", period=period, tool="Vivado, out of context"),
+        "sdc": fill("constraints", period=period, tool="Quartus, Radiant or any reader of SDC"),
+    }
+    return {names[job]: text.encode() for job, text in texts.items()}
+
+
+def _nodes(model: IntegerModel) -> list[tuple[int, ...]]:
+    """The rows of the header's table, in which a level is counted up from its port's lowest."""
+    nodes: list[tuple[int, ...]] = []
+    for node, (left, right) in enumerate(zip(model.left, model.right, strict=True)):
+        if left == LEAF:
+            nodes.append((0, -1, model.verdict[node], 0, 0))
+            continue
+        low, high = model.inputs[model.feature[node]].levels
+        bound, gap = model.bound[node], left if model.missing_left[node] else right
+        last_left = min(max(bound, low), high) - low
+        nodes.append((last_left, model.feature[node], right if bound < low else left, right, gap))
+    return nodes
+
+
+def _span(port: Input) -> str:
+    """The feature's values that a port holds without saturating."""
+    if port.kind == "float32":
+        return "any float32"
+    if port.kind == "category":
+        return f"0 to {len(port.categories)}"
+    if not port.fraction_bits:
+        return "{:,} to {:,}".format(*port.levels)
+    return "{:.10g} to {:.10g}".format(*(level / 2**port.fraction_bits for level in port.levels))
+
+
+def _markdown(value: object) -> str:
+    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)
+
+
+def _c_string(value: object) -> str:
+    plain = re.compile(r"[\w .,:+\-/()]", re.ASCII)
+    octets = str(value).encode(errors="replace")
+    return '"' + "".join(chr(o) if plain.match(chr(o)) else f"\\{o:03o}" for o in octets) + '"'

@@ -1,0 +1,138 @@
+"""Flows aimed at a tree's corners, and how many of those corners a set of flows reaches."""
+
+import random
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.bundle.design import Design
+from treegate.sim.regions import GAP, Region, Regions, Span, narrowed, words_at
+
+RANDOM_FLOWS = 128
+# Past this many pairs of leaves, a test is taken to decide nothing; it still gets its two flows.
+_MOST_PAIRS = 20_000
+
+Point = tuple[int, ...]  # a rank for each input, then 1 for each input that is missing
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Counts what flows can reach. A threshold is hit by the words on both sides of it."""
+
+    leaves_hit: int
+    leaves: int
+    thresholds_hit: int
+    thresholds: int
+
+
+def directed_words(design: Design) -> NDArray[np.uint64]:
+    """Port words, a row for each flow, that are the same on every call. The first are all zero."""
+    regions, chance = Regions(design), random.Random(0)
+    points = [
+        *_at_leaves(regions, chance),
+        *_at_tests(regions, chance),
+        *_extremes(regions, chance),
+    ]
+    points += [_inside(regions.everything, chance) for _ in range(RANDOM_FLOWS)]
+    table = np.array(points, dtype=np.uint64)
+    columns = [
+        table[:, len(regions.inputs) + field.input]
+        if field.is_flag
+        else words_at(regions.inputs[field.input], table[:, field.input])
+        for field in design.interface.fields
+    ]
+    return distinct(np.pad(np.stack(columns, axis=1), ((1, 0), (0, 0))))
+
+
+def distinct(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The first of each set of equal rows, in order."""
+    return words[np.sort(np.unique(words, axis=0, return_index=True)[1])]
+
+
+def coverage(design: Design, words: NDArray[np.uint64]) -> Coverage:
+    """Measured on the paths that scikit-learn takes, not on where the flows were aimed."""
+    regions, rows = Regions(design), design.interface.decode(words)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        visits = design.model.decision_path(rows).tocsc()
+    leaves = [visits.indptr[leaf] < visits.indptr[leaf + 1] for leaf, _ in regions.leaves()]
+    thresholds = []
+    for node, _ in regions.thresholds():
+        feature, last = regions.feature[node], regions.last_left[node]
+        visitors = visits.indices[visits.indptr[node] : visits.indptr[node + 1]]
+        seen = words[visitors[~np.isnan(rows[visitors, feature])], feature]
+        sides = words_at(regions.inputs[feature], np.array([last, last + 1], dtype=np.uint64))
+        thresholds.append(all(word in seen for word in sides))
+    return Coverage(int(sum(leaves)), len(leaves), sum(thresholds), len(thresholds))
+
+
+def _at_leaves(regions: Regions, chance: random.Random) -> Iterator[Point]:
+    for _, region in regions.leaves():
+        yield _inside(region, chance)
+
+
+def _at_tests(regions: Regions, chance: random.Random) -> Iterator[Point]:
+    """Both sides of each threshold, and each gap, where the way taken changes the verdict."""
+    widest: dict[int, tuple[int, Region]] = {}
+    for node, region in regions.thresholds():
+        feature, last = regions.feature[node], regions.last_left[node]
+        sides = Span(last, last, False), Span(last + 1, last + 1, False)
+        decisive = _decisive(regions, node, region, *sides)
+        point = _inside(narrowed(decisive or region, feature, sides[0]), chance)
+        yield point
+        yield _moved(point, feature, last + 1)
+        if decisive and last >= widest.get(feature, (0, None))[0]:
+            widest[feature] = last, decisive
+
+    # Each bit of a port gets a chance to change a verdict, so that a miswired one shows.
+    for feature, (last, region) in widest.items():
+        point = _inside(narrowed(region, feature, Span(last, last, False)), chance)
+        for bit in range(regions.inputs[feature].width):
+            yield _moved(point, feature, (last + (last >> bit & 1)) ^ 1 << bit)
+
+    for node, region in regions.walk():
+        if node in regions.last_left and region[feature := regions.feature[node]].gap:
+            decisive = _decisive(regions, node, region, GAP, GAP)
+            yield _inside(narrowed(decisive or region, feature, GAP), chance)
+
+
+def _decisive(
+    regions: Regions, node: int, region: Region, left: Span, right: Span
+) -> Region | None:
+    """A part of `region` in which the node's two sides give different verdicts, when its feature
+    is in the span given for each. Elsewhere a wrong threshold would go unseen."""
+    feature = regions.feature[node]
+    pairs = (
+        (regions.verdict[one] != regions.verdict[other], shared)
+        for one, part in regions.leaves(regions.left[node], narrowed(region, feature, left))
+        for other, shared in regions.leaves(regions.right[node], narrowed(part, feature, right))
+    )
+    return next((shared for differ, shared in islice(pairs, _MOST_PAIRS) if differ), None)
+
+
+def _extremes(regions: Regions, chance: random.Random) -> Iterator[Point]:
+    """Each port's ends, and the middle where a sign changes: on all ports, then on each alone."""
+    ends = [(0, span.high // 2, span.high // 2 + 1, span.high) for span in regions.everything]
+    for ranks in zip(*ends, strict=True):
+        yield ranks + (0,) * len(ranks)
+    for feature, ranks in enumerate(ends):
+        for rank in ranks:
+            yield _inside(narrowed(regions.everything, feature, Span(rank, rank, False)), chance)
+
+
+def _inside(region: Region, chance: random.Random) -> Point:
+    """A random flow in a region, as likely to be near an edge as far from it."""
+    ranks, gaps = [], []
+    for low, high, gap in region:
+        step = chance.getrandbits(chance.randint(0, max(high - low, 0).bit_length()))
+        near_edge = min(low + step, high) if chance.random() < 0.7 else max(high - step, low)
+        ranks.append(near_edge if low <= high else chance.getrandbits(1))
+        gaps.append(int(gap and (low > high or chance.random() < 0.2)))
+    return (*ranks, *gaps)
+
+
+def _moved(point: Point, feature: int, rank: int) -> Point:
+    return (*point[:feature], rank, *point[feature + 1 :])

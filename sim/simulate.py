@@ -1,0 +1,104 @@
+"""Running flows through a design: under cocotb on either simulator, or in the compiled loop."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import cocotb_tools.config as cocotb
+import numpy as np
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.tools import ToolError
+from treegate.sim import builds, toolchain
+from treegate.sim.builds import DesignFaultError, run_design
+from treegate.sim.checks import Check, Flows, compare
+from treegate.sim.toolchain import Icarus, Verilator
+
+TESTS = ("core", "full_rate", "gaps_and_stalls", "reset_in_mid_stream")
+
+
+def run_benches(
+    design: Design,
+    tool: Icarus | Verilator,
+    flows: Flows,
+    timeout: float,
+    tests: Sequence[str] = TESTS,
+    waveform: Path | None = None,
+) -> list[Check]:
+    """The tests in `bench.py`. Those of the handshake take only the first flows."""
+    interface = design.interface
+    name = "icarus" if isinstance(tool, Icarus) else "verilator"
+    try:
+        if isinstance(tool, Icarus):
+            command = builds.icarus_bench(design, tool, timeout, bool(waveform))
+        else:
+            command = builds.verilator_bench(design, tool, timeout, bool(waveform))
+    except DesignFaultError as fault:
+        return [Check(name, "compile", fault=str(fault))]
+
+    shares = {"gaps_and_stalls": 20 * interface.stream_latency + 100, "reset_in_mid_stream": 32}
+    stimulus = {
+        "flows": [bytes(flow[::-1]).hex() for flow in interface.pack(flows.words)],
+        "latency": interface.latency,
+        "stream_latency": interface.stream_latency,
+        **shares,
+    }
+    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
+        folder = Path(temporary)
+        (folder / "stimulus.json").write_text(json.dumps(stimulus))
+        stopped = _run_cocotb(command, folder, f"{interface.name}_harness", tests, timeout)
+        if waveform and (folder / "dump.vcd").exists():
+            shutil.move(folder / "dump.vcd", waveform)
+        checks = []
+        for test in tests:
+            try:
+                result = json.loads((folder / f"{test}.json").read_text())
+            except (FileNotFoundError, ValueError):
+                return [*checks, Check(name, test, fault=stopped)]
+            given = np.array(result["verdicts"], dtype=np.intp)
+            checks.append(compare(name, test, flows[: shares.get(test)], given, result["fault"]))
+    return checks
+
+
+def run_loop(design: Design, program: Path, flows: Flows, timeout: float) -> Check:
+    """All the flows through the wrapper and its core at full rate, in `builds.verilator_loop`."""
+    interface = design.interface
+    command = [str(program), str(interface.flow_width // 8), str(interface.stream_latency)]
+    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
+        interface.pack(flows.words).tofile(Path(temporary, "flows.bin"))
+        Path(temporary, "verdicts.bin").touch()
+        try:
+            run_design(command, Path(temporary), timeout, os.environ)
+        except DesignFaultError as fault:
+            return Check("verilator", "all_flows", fault=str(fault))
+        given = np.fromfile(Path(temporary, "verdicts.bin"), dtype=np.uint16)
+    return compare("verilator", "all_flows", flows, given)
+
+
+def _run_cocotb(
+    command: list[str | Path], folder: Path, top: str, tests: Sequence[str], timeout: float
+) -> str:
+    """Run the bench in `folder`; gives the reason to report for any test that left no result."""
+    shutil.copy(Path(__file__).with_name("bench.py"), folder)
+    python, library = toolchain.embedded_python()
+    settings = toolchain.environment(Path(command[0]).parent) | {
+        "COCOTB_TOPLEVEL": top,
+        "COCOTB_TEST_MODULES": "bench",
+        "COCOTB_TEST_FILTER": rf"\.({'|'.join(tests)})$",
+        "COCOTB_LOG_LEVEL": "ERROR",
+        "COCOTB_REWRITE_ASSERTION_FILES": "",
+        "GPI_USERS": f"{library};{cocotb.pygpi_entry_point()}",
+        "PYGPI_PYTHON_BIN": str(python),
+        "PYTHONPATH": os.pathsep.join([str(folder), str(cocotb.base_cocotb_dir.parent)]),
+        "PYTHONOPTIMIZE": "",  # the bench is made of assertions
+    }
+    try:
+        output = run_design(command, folder, timeout, settings)
+    except DesignFaultError as fault:
+        return str(fault)
+    if not (folder / "started").exists():
+        raise ToolError(f"cocotb did not start: {' '.join(output.split()[-40:])}")
+    return "the simulation ended before the test did"

@@ -1,0 +1,170 @@
+"""What a verification found: as values, as text for the terminal, and as files for a CI job."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.interface import Label
+from treegate.sim.checks import Check, WrongVerdict
+from treegate.sim.directed import Coverage
+from treegate.sim.regions import path
+
+Value = int | float | str | None
+
+_SHOWN_MISMATCHES = 3
+_SHOWN_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A flow on which `tool` found another verdict than the model's.
+
+    `flow` holds raw values by feature, `ports` the words that were driven, and `path` the tests
+    that lead the model to `expected`.
+    """
+
+    tool: str
+    flow: dict[str, Value]
+    ports: dict[str, int]
+    expected: Label
+    given: Label
+    path: tuple[str, ...]
+
+    def lines(self) -> list[str]:
+        steps = list(self.path)
+        if len(steps) > _SHOWN_STEPS:
+            steps[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = ["..."]
+        other = "vectors" if self.tool == "golden" else "Verilog"
+        return [
+            f"Mismatch ({self.tool}): the model gives {self.expected}, the {other} {self.given}",
+            f"  flow: {flow_text(self.flow)}",
+            f"  path: {', '.join(steps) or 'the tree is one leaf'}",
+        ]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """`flows` are the data's, or without data the `directed_flows`, golden vectors included.
+
+    `mismatches` counts wrong verdicts, counterexamples and faults, so it is 0 only on a pass.
+    `examples` are the first flows that failed, and `failures` the folder where they were saved.
+    """
+
+    flows: int
+    mismatches: int
+    directed_flows: int
+    coverage: Coverage
+    checks: tuple[Check, ...]
+    examples: tuple[Mismatch, ...] = ()
+    failures: Path | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.mismatches == 0
+
+    @property
+    def proved(self) -> bool:
+        """Whether the proofs were run, and held."""
+        proofs = [check.passed for check in self.checks if check.tool == "formal"]
+        return bool(proofs) and all(proofs)
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = ("tool", "test", "passed", "flows", "wrong", "fault")
+        return {
+            "passed": self.passed,
+            "flows": self.flows,
+            "mismatches": self.mismatches,
+            "directed_flows": self.directed_flows,
+            "coverage": asdict(self.coverage),
+            "proved": self.proved,
+            "checks": [{name: getattr(check, name) for name in fields} for check in self.checks],
+            "examples": [asdict(found) | {"path": list(found.path)} for found in self.examples],
+            "failures": self.failures and str(self.failures),
+        }
+
+    def lines(self) -> list[str]:
+        hit = self.coverage
+        verdict = "Passed" if self.passed else "FAILED"
+        lines = [
+            f"{verdict}: {self.flows:,} flows, {self.mismatches:,} mismatch"
+            + "es" * (self.mismatches != 1),
+            f"{self.directed_flows:,} directed flows reach {hit.leaves_hit:,} of {hit.leaves:,} "
+            f"leaves, and both sides of {hit.thresholds_hit:,} of {hit.thresholds:,} thresholds",
+        ]
+        for tool in dict.fromkeys(check.tool for check in self.checks):
+            checks = [check for check in self.checks if check.tool == tool]
+            if passed := [check.test.replace("_", " ") for check in checks if check.passed]:
+                lines.append(f"{tool} passed: {', '.join(passed)}")
+            lines += [
+                f"{tool} FAILED {check.test.replace('_', ' ')}: {_cause(check)}"
+                for check in checks
+                if not check.passed
+            ]
+        for mismatch in self.examples[:_SHOWN_MISMATCHES]:
+            lines += mismatch.lines()
+        if self.failures:
+            lines.append(f"What failed is saved in {self.failures}")
+        return [printable(line) for line in lines]
+
+    def junit(self, name: str) -> bytes:
+        """JUnit XML: a test case for each check, in a suite called `name`."""
+        failed = sum(not check.passed for check in self.checks)
+        counts = {"tests": str(len(self.checks)), "failures": str(failed), "errors": "0"}
+        root = ElementTree.Element("testsuites", counts)
+        suite = ElementTree.SubElement(root, "testsuite", counts, name=name)
+        for check in self.checks:
+            case = ElementTree.SubElement(
+                suite, "testcase", classname=f"{name}.{check.tool}", name=check.test
+            )
+            if not check.passed:
+                failure = ElementTree.SubElement(case, "failure", message=printable(_cause(check)))
+                failure.text = "\n".join(self.lines())
+        ElementTree.indent(root)
+        return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
+
+
+def explain(design: Design, tool: str, wrong: WrongVerdict) -> Mismatch:
+    interface = design.interface
+    classes = interface.classes
+    return Mismatch(
+        tool,
+        flow=raw_flow(interface.inputs, wrong.row),
+        ports={field.port: word for field, word in zip(interface.fields, wrong.words, strict=True)},
+        expected=classes[wrong.expected],
+        given=classes[wrong.given] if wrong.given < len(classes) else f"code {wrong.given}",
+        path=tuple(path(design, np.array(wrong.row))),
+    )
+
+
+def raw_flow(inputs: tuple[Input, ...], row: tuple[float, ...]) -> dict[str, Value]:
+    """A coded row as a flow file would hold it."""
+    return {port.feature: _raw(port, value) for port, value in zip(inputs, row, strict=True)}
+
+
+def flow_text(flow: dict[str, Value]) -> str:
+    return ", ".join(f"{name}={'missing' if v is None else v}" for name, v in flow.items())
+
+
+def printable(text: str) -> str:
+    """Names and labels are users' text, which must not steer a terminal or break XML."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _raw(port: Input, value: float) -> Value:
+    if math.isnan(value):
+        return None
+    if port.kind == "category":
+        known = int(value) < len(port.categories)
+        return port.categories[int(value)] if known else f"(unseen, code {value:.0f})"
+    return int(value) if port.kind == "integer" else value
+
+
+def _cause(check: Check) -> str:
+    wrong = f"{check.wrong:,} of {check.flows:,} verdicts are wrong" if check.wrong else None
+    return "; ".join(filter(None, [check.fault, wrong]))

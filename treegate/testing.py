@@ -1,0 +1,22 @@
+"""One call that guards a bundle from a test suite."""
+
+from treegate.findings import Verification
+from treegate.flows import Source
+from treegate.sim.toolchain import Simulator
+from treegate.verification import PathLike, verify
+
+
+def assert_bundle(
+    folder: PathLike,
+    data: Source | None = None,
+    *,
+    sim: Simulator | None = None,
+    formal: bool = False,
+    failures: PathLike | None = None,
+) -> Verification:
+    """Raise `AssertionError`, with the whole report, unless `verify` passes the bundle."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    result = verify(folder, data, sim=sim, formal=formal, failures=failures)
+    if not result.passed:
+        raise AssertionError("\n".join([f"{folder} does not equal its model", *result.lines()]))
+    return result
