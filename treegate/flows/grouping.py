@@ -16,6 +16,8 @@ from treegate.flows.values import Rows
 
 log = logging.getLogger(__name__)
 
+Batch = list[NDArray[np.float64]]
+
 MOST_CELLS = 40_000_000  # 320 MB of float64, which leaves room to fit a tree on it.
 _SETTINGS: dict[str, str | bool] = {
     "memory_limit": "800MB",
@@ -25,21 +27,15 @@ _SETTINGS: dict[str, str | bool] = {
 }
 
 
-def group(batches: Iterator[list[NDArray[np.float64]]], features: int, seed: int) -> Rows:
+def group(batches: Iterator[Batch], features: int, seed: int) -> Rows:
     """Distinct rows in sorted order. A batch is the feature columns, then the class's index.
 
     Columns go by position, so no user's text reaches the SQL.
     """
     names = [f"x{at}" for at in range(features)] + ["y"]
     columns = ", ".join(names)
-    schema = pa.schema([(name, pa.float64()) for name in names])
-    stream = pa.RecordBatchReader.from_batches(
-        schema, (pa.record_batch(batch, schema=schema) for batch in batches)
-    )
     with _database() as database:
-        # Given the reader itself, DuckDB would let Arrow's scanner read ahead without bound.
-        database.register("flows", stream.__arrow_c_stream__())
-        database.execute("CREATE TABLE groups AS SELECT *, count(*) AS n FROM flows GROUP BY ALL")
+        _count_rows(database, batches, names)
         sizes = database.execute(
             "SELECT y::BIGINT, n, count(*) FROM groups GROUP BY ALL ORDER BY ALL"
         )
@@ -59,6 +55,27 @@ def group(batches: Iterator[list[NDArray[np.float64]]], features: int, seed: int
         distinct, kept = f"{rows.sum():,}", f"{len(X):,}"
         log.warning("%s distinct training rows do not fit in memory; sampled %s", distinct, kept)
     return Rows(X, np.asarray(found["y"], np.intp), np.asarray(found["weight"], np.float64))
+
+
+def _count_rows(
+    database: duckdb.DuckDBPyConnection, batches: Iterator[Batch], names: list[str]
+) -> None:
+    """Make the table `groups`: each distinct row, with its number of flows as `n`."""
+    schema = pa.schema([(name, pa.float64()) for name in names])
+    failures: list[BaseException] = []
+
+    def record_batches() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (pa.record_batch(batch, schema=schema) for batch in batches)
+        except (Exception, KeyboardInterrupt) as error:  # DuckDB would turn it into mere text.
+            failures.append(error)
+
+    # Given the reader itself, DuckDB would let Arrow's scanner read ahead without bound.
+    reader = pa.RecordBatchReader.from_batches(schema, record_batches())
+    database.register("flows", reader.__arrow_c_stream__())
+    database.execute("CREATE TABLE groups AS SELECT *, count(*) AS n FROM flows GROUP BY ALL")
+    if failures:
+        raise failures[0]
 
 
 def _steps(y: NDArray[Any], flows: NDArray[Any], rows: NDArray[Any], limit: int) -> NDArray[Any]:
@@ -87,3 +104,7 @@ def _database() -> Iterator[duckdb.DuckDBPyConnection]:
         except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = str(error).splitlines()[0]
             raise OSError(f"no room to group the flows; is TMPDIR's disk full? {cause}") from error
+        except RuntimeError as error:  # How DuckDB reports Ctrl-C.
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise

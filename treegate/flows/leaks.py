@@ -24,7 +24,7 @@ _NAMES = {
     "label": r"(.* )?(labels?|attack|malicious)|(label|attack) ?(type|cat|category|name|class|id"
     r"|code|family|encoded|enc|num|binary|multi|\d+)|class|target|(sub ?)?(category|cat)"
     r"|is ?(attack|malicious|anomaly|benign)|anomaly|verdict|ground ?truth|class (name|id)",
-    "address": rf"(.* )?(ip|addr|address|mac|ipv[46] address)( ?(int|num|\d))?"
+    "address": rf"(.* )?(ip|addr|address|mac|ipv[46] ?address)( ?(int|num|\d))?"
     rf"|(.* )?{_END} ?(ip|ipv[46]|addr|mac|host)|(ip|ipv[46]|eth|mac) {_END}|id (orig|resp) h",
     "port": rf"(.* )?{_END}? ?port( (no|num|number))?|port {_END}|id (orig|resp) p|[sd]pt?",
     "time": rf"(.* )?(time ?stamp|date|date ?time|epoch)( .*)?|ts|time|[sl]time|time {_EDGE}"
@@ -51,6 +51,7 @@ _TEXT = {
 _FEWEST_ROWS = 30  # Below this, a real feature can look like anything by chance.
 _UNIX_TIME = (1.2e9, 2.2e9)  # 2008 to 2039
 _TEN_YEARS = 3.2e8
+_SERVICE_PORTS = [21, 22, 23, 25, 53, 80, 111, 123, 137, 143, 389, 443, 445, 1900, 3389, 5353, 8080]
 
 
 def role_by_name(name: str) -> str | None:
@@ -82,7 +83,8 @@ def suspicion(
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
     if is_text and len(distinct) > len(values) / 2:
         return "an identifier: most of its values occur once"
-    if not is_text and (reason := unix_time(values) or _numbers_rows(values[~np.isnan(values)])):
+    known = values[np.isfinite(values)]
+    if not is_text and (reason := unix_time(known) or _numbers_rows(known) or _ports(known)):
         return reason
     if len(distinct) > min(len(values) / 5, 2_000):
         return None
@@ -129,6 +131,21 @@ def _numbers_rows(values: NDArray[np.float64]) -> str | None:
         return "a row number: its values repeat too seldom for a measurement"
     if twins == 0 and np.median(np.abs(distinct)) > 2.0**44:
         return "an identifier: huge whole numbers that never repeat"
+    return None
+
+
+def _ports(values: NDArray[np.float64]) -> str | None:
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3 or not np.isin(distinct, np.arange(1 << 16)).all():
+        return None
+    commonest = distinct[np.argsort(-counts, kind="stable")[:6]]
+    if np.isin(commonest, _SERVICE_PORTS).sum() >= 3 and np.isin([80, 443], commonest).any():
+        return "a port: its commonest values are those of well-known services"
+    # Clients draw from the upper half, to 60999 or 65535. A measurement fills the lower one first.
+    ephemeral = distinct >= 1 << 15
+    spread = ephemeral.sum() >= max(_FEWEST_ROWS, min(len(values) / 4, 2_000))
+    if spread and ephemeral.mean() > 0.75 and distinct[-1] > 60_500:
+        return "a port: its values are spread over the range that clients use"
     return None
 
 
