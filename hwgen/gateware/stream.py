@@ -9,6 +9,11 @@ from amaranth.lib.wiring import In, Out
 from treegate.hwgen.model.interface import Interface
 
 
+def ring_slots(interface: Interface) -> int:
+    """A power of two, with room for the verdict of every flow on the line."""
+    return 1 << interface.latency.bit_length()
+
+
 class StreamClassifier(wiring.Component):
     """One flow per clock, in order, `interface.stream_latency` clocks later if nothing stalls.
 
@@ -18,6 +23,8 @@ class StreamClassifier(wiring.Component):
     The core cannot stall, so its verdicts wait in a ring. Each flow's `last` and `user` go down a
     line that does stall, and a verdict is always in the ring by the time its turn comes. So the
     ring needs no full or empty flag, whose logic would be slower than the core.
+
+    The proof in `sim/templates/handshake.v.j2` knows these registers by name.
     """
 
     def __init__(self, interface: Interface, core: wiring.Component) -> None:
@@ -56,18 +63,18 @@ class StreamClassifier(wiring.Component):
             valid, sideband = next_valid, next_sideband
 
         # Their verdicts go round the ring.
-        slots = 1 << (length - 1).bit_length()
+        slots = ring_slots(self._interface)
         m.submodules.ring = ring = memory.Memory(shape=len(core.out_class), depth=slots, init=[])
-        write, read = ring.write_port(), ring.read_port(domain="comb")
-        for name, port, moves in (
-            ("write", write, core.out_valid),
-            ("read", read, advance & valid),
-        ):
-            slot = Signal(range(slots), name=f"{name}_slot")
-            m.d.comb += port.addr.eq(slot)
+        write = ring.write_port()
+        read = ring.read_port(domain="comb")
+        write.addr.name, write.data.name, write.en.name = "write_slot", "out_class", "out_valid"
+        read.addr.name, read.data.name = "read_slot", "ring_class"
+        leaving = Signal()
+        m.d.comb += leaving.eq(advance & valid)
+        m.d.comb += [write.en.eq(core.out_valid), write.data.eq(core.out_class)]
+        for slot, moves in ((write.addr, core.out_valid), (read.addr, leaving)):
             with m.If(moves):
                 m.d.sync += slot.eq(slot + 1)
-        m.d.comb += [write.en.eq(core.out_valid), write.data.eq(core.out_class)]
 
         # The two meet at the output. A spare register takes the one verdict that is already on its
         # way when the output stalls, so that `advance` can be a register.
@@ -75,8 +82,9 @@ class StreamClassifier(wiring.Component):
         spare = Signal(len(arriving), reset_less=True)
         spare_valid = Signal()
         output = Signal(len(arriving), name="verdict", reset_less=True)
-        waiting = spare_valid | (advance & valid)
-        free = verdicts.ready | ~verdicts.valid
+        waiting = Signal()
+        free = Signal(name="output_free")
+        m.d.comb += [waiting.eq(spare_valid | leaving), free.eq(verdicts.ready | ~verdicts.valid)]
         with m.If(advance):
             m.d.sync += spare.eq(arriving)
         with m.If(free):

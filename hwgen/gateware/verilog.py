@@ -1,7 +1,8 @@
 """Components as Verilog-2005 text that depends on nothing but the design."""
 
+import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from amaranth.back import rtlil
@@ -14,10 +15,18 @@ from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.tools import run_yowasp
 
 _SCRIPT = (
-    "read_rtlil design.il; proc -norom -noopt; memory_collect; opt_merge t:$not; opt_dff; "
-    "opt_clean -purge; write_verilog -noattr design.v"
+    "read_rtlil design.il; proc -norom -noopt; memory_collect; opt_merge t:$not; opt_clean; "
+    "opt_dff; wreduce t:$add; splitnets -driver w:$*; opt_clean -purge; "
+    "write_verilog -noattr design.v"
 )
 _SECONDS = 3600
+_COMPARISON = re.compile(
+    r"(?P<head>cell \$(?:[gl][et]|eq|ne) \S+\s+parameter \\A_SIGNED 0\s+parameter \\B_SIGNED 0)\s+"
+    r"parameter \\A_WIDTH (?P<A_WIDTH>\d+)\s+parameter \\B_WIDTH (?P<B_WIDTH>\d+)\s+"
+    r"parameter \\Y_WIDTH 1\s+connect \\A (?P<A>.+)\s+connect \\B (?P<B>.+)"
+)
+_PORT = re.compile(r"  (input|output) (.*?)(\w+);\n  (wire|reg) .*?\3( = .*)?;\n")
+_REGISTER = re.compile(r"^(  reg .*?(\\\S+ |\w+))( = .*);$", re.MULTILINE)
 
 
 def core_verilog(interface: Interface, core: wiring.Component) -> str:
@@ -27,7 +36,8 @@ def core_verilog(interface: Interface, core: wiring.Component) -> str:
         "// rst is synchronous and active high. README.md gives the ports' formats.\n"
     )
     ports = {name: getattr(core, name) for name in core.signature.members}
-    return header + _convert(core, interface.core_name, ports)
+    features = [field.port for field in interface.fields]
+    return header + _tidy(_convert(core, interface.core_name, ports), ["clk", "rst", *ports], features)
 
 
 def wrapper_verilog(interface: Interface) -> str:
@@ -36,7 +46,8 @@ def wrapper_verilog(interface: Interface) -> str:
         "// aresetn is synchronous and active low. README.md gives the fields of TDATA.\n"
     )
     wrapper = AxiClassifier(interface, _CoreInstance(interface))
-    return header + _convert(wrapper, interface.name, wrapper.ports)
+    text = _convert(wrapper, interface.name, wrapper.ports)
+    return header + _tidy(text, wrapper.ports, ["s_axis_tdata"])
 
 
 class _CoreInstance(wiring.Component):
@@ -61,7 +72,37 @@ def _convert(component: wiring.Component, name: str, ports: Mapping[str, Value])
     netlist = rtlil.convert(component, name, ports=named, emit_src=False)
     with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
         folder = Path(temporary)
-        (folder / "design.il").write_text(netlist)
+        (folder / "design.il").write_text(_COMPARISON.sub(_widened, netlist))
         run_yowasp("yosys", ["-q", "-p", _SCRIPT], folder, _SECONDS)
         text = (folder / "design.v").read_text()
     return text[text.index("module ") :]
+
+
+def _widened(cell: re.Match[str]) -> str:
+    """A comparison with operands of one width. Amaranth trims constants, and linters object."""
+    width = max(int(cell["A_WIDTH"]), int(cell["B_WIDTH"]))
+    lines = [cell["head"], r"parameter \Y_WIDTH 1"]
+    for side in "AB":
+        zeros = " 1'0" * (width - int(cell[f"{side}_WIDTH"]))
+        lines += [rf"parameter \{side}_WIDTH {width}", rf"connect \{side} {{{zeros} {cell[side]} }}"]
+    return "\n".join(lines)
+
+
+def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> str:
+    """Yosys's module with its ports declared in the head, in `order`, and with initial values in a
+    block of their own, which is how Verilator's lint wants them.
+
+    The one lint waiver is for `partly_used` ports, not all of whose bits a tree needs.
+    """
+    head, _, body = module.partition("\n")
+    initial = [f"    {name}{value};\n" for _, name, value in _REGISTER.findall(body)]
+    declared = {name: f"  {way} {kind} {size}{name}," for way, size, name, kind, _ in _PORT.findall(body)}
+    first, *_, last = [*partly_used] * 2
+    declared[first] = f"  /* verilator lint_off UNUSED */\n{declared[first]}"
+    declared[last] += "\n  /* verilator lint_on UNUSED */"
+    ports = "\n".join(declared[name] for name in order).removesuffix(",")
+    body = _REGISTER.sub(r"\1;", _PORT.sub("", body)).removesuffix("endmodule\n")
+    return (
+        f"{head.partition('(')[0]} (\n{ports}\n);\n{body}"
+        f"  initial begin\n{''.join(initial)}  end\nendmodule\n"
+    )
