@@ -1,4 +1,4 @@
-"""Time reading beside DuckDB's own CSV reader, and the whole path at two sizes.
+"""Time reading beside DuckDB's and Arrow's own CSV readers, and the whole path at two sizes.
 
     python bench/reading.py [--rows 760000 7600000] [--folder DIR]
 
@@ -55,8 +55,13 @@ def write(folder: Path, rows: int) -> list[str]:
 
 
 def duckdb_reads(files: list[str]) -> str:
+    duckdb.execute("SET enable_progress_bar = false")
     batches = duckdb.read_csv(files).to_arrow_reader(65_536)
     return f"{sum(batch.num_rows for batch in batches):,} rows, as Arrow batches"
+
+
+def arrow_reads(files: list[str]) -> str:
+    return f"{sum(len(pyarrow.csv.read_csv(file)) for file in files):,} rows, a file at a time"
 
 
 def treegate_reads(files: list[str]) -> str:
@@ -97,13 +102,16 @@ def main() -> int:
         for rows in sorted(arguments.rows):
             files = pool.submit(write, folder, rows).result()
             seconds = {}
-            for job in (duckdb_reads, treegate_reads, whole_path):
+            for job in (duckdb_reads, arrow_reads, treegate_reads, whole_path):
                 seconds[job], cpu, peak, outcome = pool.submit(measure, job, files).result()
                 figures = f"{seconds[job]:.1f} | {cpu:.1f} | {peak:,.0f}"
                 print(f"| {rows:,} | {job.__name__} | {figures} | {outcome} |", flush=True)
             cpu_a_row.append(cpu / rows)
-            if (ratio := seconds[treegate_reads] / seconds[duckdb_reads]) > MOST_READING_RATIO:
-                missed.append(f"reading {rows:,} rows takes {ratio:.2f} times DuckDB's time")
+            for peer in (duckdb_reads, arrow_reads):
+                if (ratio := seconds[treegate_reads] / seconds[peer]) > MOST_READING_RATIO:
+                    missed.append(
+                        f"{rows:,} rows take {ratio:.2f} times as long as {peer.__name__}"
+                    )
             if peak > MOST_MEGABYTES:
                 missed.append(f"{rows:,} rows take {peak:,.0f} MB")
     if cpu_a_row[-1] > MOST_GROWTH * cpu_a_row[0]:

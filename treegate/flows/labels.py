@@ -62,7 +62,9 @@ def no_label(table: Table) -> str:
     """The message for a table whose label is not clear. It lists the candidates."""
     if named := label_candidates(table):
         return f"{table.name} has several label columns; choose one with --label: {listed(named)}"
-    unknown = [name for name in table.columns if not table.layout.find(name)]
+    unknown = [
+        name for name in table.columns if not (table.layout.find(name) or role_by_name(name))
+    ]
     first_batch = next(table.read(unknown), []) if unknown else []
     few = {
         name: cells.is_text(run)

@@ -136,7 +136,7 @@ def _numbers_rows(values: NDArray[np.float64]) -> str | None:
 
 def _ports(values: NDArray[np.float64]) -> str | None:
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < 3 or not np.isin(distinct, np.arange(1 << 16)).all():
+    if len(distinct) < 3 or (distinct != np.floor(distinct).clip(0, 65_535)).any():
         return None
     commonest = distinct[np.argsort(-counts, kind="stable")[:6]]
     if np.isin(commonest, _SERVICE_PORTS).sum() >= 3 and np.isin([80, 443], commonest).any():
