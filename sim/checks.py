@@ -13,7 +13,7 @@ KEPT_FLOWS = 1000
 
 @dataclass(frozen=True)
 class Flows:
-    """Coded `rows`, the port `words` that stand for them, and the model's `verdicts` on the rows."""
+    """Coded `rows`, the port `words` that stand for them, and the model's `verdicts`."""
 
     rows: NDArray[np.float64]
     words: NDArray[np.uint64]

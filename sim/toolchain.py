@@ -1,4 +1,4 @@
-"""Finding the simulators: on PATH if they are new enough, else conda-forge's in the user's cache."""
+"""Finding simulators: on PATH if new enough, else conda-forge's in the user's cache."""
 
 import logging
 import os

@@ -23,6 +23,7 @@ from treegate.hwgen.handoff.files import file_names, handoff_files
 from treegate.hwgen.handoff.vectors import read_vectors
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, compare
 from treegate.sim.directed import coverage, directed_words, distinct
+from treegate.sim.proof import prove_core, prove_wrapper
 from treegate.sim.simulate import TESTS, run_benches
 from treegate.sim.suite import find_simulators, simulate
 from treegate.sim.toolchain import Simulator
@@ -121,7 +122,7 @@ def _check(
     simulation = simulate(design, tools, directed, rows, timeout)
     checks = [*simulation.checks, *checks]
     if formal:
-        raise NotImplementedError
+        checks += [prove_core(design, timeout), prove_wrapper(design, timeout)]
 
     # The cocotb tests share their flows, and a flow that fails in all of them counts once.
     wrong = max(check.wrong * (check.test in TESTS) for check in checks)

@@ -37,7 +37,9 @@ def core_verilog(interface: Interface, core: wiring.Component) -> str:
     )
     ports = {name: getattr(core, name) for name in core.signature.members}
     features = [field.port for field in interface.fields]
-    return header + _tidy(_convert(core, interface.core_name, ports), ["clk", "rst", *ports], features)
+    return header + _tidy(
+        _convert(core, interface.core_name, ports), ["clk", "rst", *ports], features
+    )
 
 
 def wrapper_verilog(interface: Interface) -> str:
@@ -84,7 +86,10 @@ def _widened(cell: re.Match[str]) -> str:
     lines = [cell["head"], r"parameter \Y_WIDTH 1"]
     for side in "AB":
         zeros = " 1'0" * (width - int(cell[f"{side}_WIDTH"]))
-        lines += [rf"parameter \{side}_WIDTH {width}", rf"connect \{side} {{{zeros} {cell[side]} }}"]
+        lines += [
+            rf"parameter \{side}_WIDTH {width}",
+            rf"connect \{side} {{{zeros} {cell[side]} }}",
+        ]
     return "\n".join(lines)
 
 
@@ -96,7 +101,9 @@ def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> 
     """
     head, _, body = module.partition("\n")
     initial = [f"    {name}{value};\n" for _, name, value in _REGISTER.findall(body)]
-    declared = {name: f"  {way} {kind} {size}{name}," for way, size, name, kind, _ in _PORT.findall(body)}
+    declared = {
+        name: f"  {way} {kind} {size}{name}," for way, size, name, kind, _ in _PORT.findall(body)
+    }
     first, *_, last = [*partly_used] * 2
     declared[first] = f"  /* verilator lint_off UNUSED */\n{declared[first]}"
     declared[last] += "\n  /* verilator lint_on UNUSED */"

@@ -1,0 +1,165 @@
+"""Proofs with Yosys and its ABC: the core equals the tree, and the wrapper keeps the handshake.
+
+Both start from any content of the design's registers, so state hidden in edited Verilog cannot
+fool them. A design that is not plain logic and registers on one rising edge is not proved.
+"""
+
+import logging
+import re
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.gateware.stream import ring_slots
+from treegate.hwgen.handoff.templating import render
+from treegate.hwgen.handoff.vectors import unpack
+from treegate.hwgen.tools import ToolError, run_yowasp
+from treegate.sim.builds import DesignFaultError
+from treegate.sim.checks import Check, Flows, compare
+from treegate.sim.regions import Regions
+
+log = logging.getLogger(__name__)
+
+# Yosys runs ABC only to map a netlist, so it is given a gate to map, and a script that proves.
+_YOSYS = """
+read_verilog {files}
+hierarchy -check -top {top}
+proc -noopt
+flatten
+opt_expr -keepdc t:$meminit*
+memory_map
+setattr -unset init
+read_verilog harness.v
+hierarchy -check -top {harness}
+proc -noopt
+flatten
+delete t:$print t:$scopeinfo
+opt_clean
+check -assert
+select -set other_clocks t:$dff i:clk %co:+[CLK] %d t:$dff r:CLK_POLARITY<1 %i %u t:$ff %u
+select -assert-none @other_clocks
+techmap
+setundef -anyseq
+aigmap
+write_aiger -zinit -map inputs.txt miter.aig
+design -reset
+read_verilog gate.v
+techmap
+abc -script prove.abc
+"""
+_GATE = "module gate(input a, b, output y); assign y = a & b; endmodule\n"
+_ABC = """
+write_blif gate.blif
+read_aiger miter.aig; frames -F {clocks} -i; orpos; iprove; write_status status.txt
+read_blif gate.blif; strash; map
+"""
+
+
+def prove_core(design: Design, timeout: float) -> Check:
+    """For every input word, the core gives the reference's verdict at the stated latency."""
+    log.info("Proving that the core equals the tree")
+    interface, test = design.interface, "core_equals_tree"
+    harness = render("treegate.sim", "equality.v", it=interface, reference=_reference(design))
+    files = {f"{interface.core_name}.v": design.core}
+    try:
+        inputs = _refute(
+            design, files, interface.core_name, harness, interface.latency + 1, timeout
+        )
+    except DesignFaultError as fault:
+        return Check("formal", test, fault=str(fault))
+    if inputs is None:
+        return Check("formal", test)
+    mistimed, given = divmod(inputs["outcome"], 1 << interface.class_width)
+    if mistimed:
+        fault = (
+            f"out_valid does not always follow in_valid and rst at a latency of {interface.latency}"
+        )
+        return Check("formal", test, fault=fault)
+    words = np.array([unpack(interface, inputs["flow"])], dtype=np.uint64)
+    found = compare("formal", test, Flows.of_words(design, words), np.array([given]))
+    return found if found.wrong else Check("formal", test, fault="the reference is not the model")
+
+
+def prove_wrapper(design: Design, timeout: float) -> Check:
+    """For all time and any stalls: no loss, repeat or reordering, and a stalled output holds."""
+    log.info("Proving the wrapper's handshake")
+    interface, fault = design.interface, None
+    harness = render("treegate.sim", "handshake.v", it=interface, slots=ring_slots(interface))
+    files = {
+        f"{interface.name}.v": design.wrapper,
+        f"{interface.core_name}.v": render("treegate.sim", "stand_in.v", it=interface),
+    }
+    try:
+        if _refute(design, files, interface.name, harness, 2, timeout) is not None:
+            fault = "the wrapper breaks the handshake, or does not work as the generated one does"
+    except DesignFaultError as error:
+        fault = str(error)
+    return Check("formal", "wrapper_keeps_handshake", fault=fault)
+
+
+def _reference(design: Design) -> dict[str, str]:
+    """The tree as Verilog wires, each after those it reads: a leaf is a range of each feature, and
+    a class bit is set in some of the leaves. However deep the tree, this is shallow."""
+    regions = Regions(design)
+    wires: dict[str, str] = {}
+
+    def up_to(feature: int, rank: int) -> str:
+        name = f"rank{feature}_to_{rank}"
+        wires[name] = f"rank{feature} <= {regions.inputs[feature].width}'d{rank}"
+        return name
+
+    def within(feature: int, low: int, high: int, gap: bool) -> str:
+        name = f"in{feature}_{low}_{high}_{gap:d}".replace("-", "n")
+        number = "1'b0" if low > high else up_to(feature, high)
+        number += f" & ~{up_to(feature, low - 1)}" if 0 < low <= high else ""
+        if regions.everything[feature].gap:
+            number = f"gap{feature} ? 1'b{gap:d} : {number}"
+        wires[name] = number
+        return name
+
+    leaves = dict(regions.leaves())
+    for leaf, region in leaves.items():
+        tests = [within(n, *span) for n, span in enumerate(region) if span != regions.everything[n]]
+        wires[f"leaf{leaf}"] = "&{" + ", ".join(["1'b1", *tests]) + "}"
+    for bit in range(design.interface.class_width):
+        ones = [f"leaf{leaf}" for leaf in leaves if regions.verdict[leaf] >> bit & 1]
+        wires[f"class_bit{bit}"] = "|{" + ", ".join(["1'b0", *ones]) + "}"
+    return wires
+
+
+def _refute(
+    design: Design, files: Mapping[str, str], top: str, harness: str, clocks: int, timeout: float
+) -> dict[str, int] | None:
+    """The harness's inputs on the first clock of a run that raises `bad`, or None if none can."""
+    names = {"files": " ".join(f"rtl/{name}" for name in files), "top": top}
+    texts = {f"rtl/{name}": text for name, text in files.items()} | {
+        "harness.v": harness,
+        "gate.v": _GATE,
+        "prove.ys": _YOSYS.format(harness=f"{design.interface.name}_harness", **names),
+        "prove.abc": _ABC.format(clocks=clocks),
+    }
+    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
+        folder = Path(temporary)
+        (folder / "rtl").mkdir()
+        for name, text in texts.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        try:
+            run_yowasp("yosys", ["-q", "-s", "prove.ys"], folder, timeout)
+        except ToolError as error:
+            other_clock = "@other_clocks" in str(error)
+            cause = "a register is not on the clock's rising edge" if other_clock else error
+            raise DesignFaultError(f"not proved: {cause}") from error
+        status, *rest = (folder / "status.txt").read_text().split()
+        if status == "snl_UNSAT":
+            return None
+        if status != "snl_SAT":
+            raise DesignFaultError("not proved: the solver gave up")
+        ones = {index for index, bit in enumerate("".join(rest[4:])) if bit == "1"}
+        inputs: dict[str, int] = {}
+        bits = re.findall(r"(?m)^input (\d+) (\d+) (\w+)$", (folder / "inputs.txt").read_text())
+        for index, bit, name in bits:
+            inputs[name] = inputs.get(name, 0) | (int(index) in ones) << int(bit)
+        return inputs
