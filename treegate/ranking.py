@@ -22,6 +22,8 @@ from treegate.rank.filters import check_filters
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
+# Far above any ranking, so that a flow file given by mistake is not read whole.
+MOST_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,8 @@ class Ranking:
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read what `save` wrote."""
         try:
-            saved = json.loads(Path(path).read_bytes())
+            with Path(path).open("rb") as file:
+                saved = json.loads(file.read(MOST_BYTES))
             if saved.pop("format") != FORMAT:
                 raise ValueError(f"its format is not {FORMAT}")
             saved |= {key: tuple(saved[key]) for key in ("features", "required", "classes")}
