@@ -23,7 +23,6 @@ from treegate.sim.regions import Regions
 
 log = logging.getLogger(__name__)
 
-# Yosys runs ABC only to map a netlist, so it is given a gate to map, and a script that proves.
 _YOSYS = """
 read_verilog {files}
 hierarchy -check -top {top}
@@ -32,7 +31,7 @@ flatten
 opt_expr -keepdc t:$meminit*
 memory_map
 setattr -unset init
-read_verilog harness.v
+read_verilog {harness}.v
 hierarchy -check -top {harness}
 proc -noopt
 flatten
@@ -45,15 +44,12 @@ techmap
 setundef -anyseq
 aigmap
 write_aiger -zinit -map inputs.txt miter.aig
-design -reset
-read_verilog gate.v
-techmap
-abc -script prove.abc
 """
-_GATE = "module gate(input a, b, output y); assign y = a & b; endmodule\n"
+# Yosys runs ABC only to map a netlist, so it is given a gate to map, and a script that solves.
+_GATE = "module gate(input a, b, output y); assign y = a & b; endmodule"
 _ABC = """
 write_blif gate.blif
-read_aiger miter.aig; frames -F {clocks} -i; orpos; iprove; write_status status.txt
+read_aiger miter.aig; frames -F {clocks} -i; orpos; {solver}
 read_blif gate.blif; strash; map
 """
 
@@ -134,32 +130,43 @@ def _refute(
     design: Design, files: Mapping[str, str], top: str, harness: str, clocks: int, timeout: float
 ) -> dict[str, int] | None:
     """The harness's inputs on the first clock of a run that raises `bad`, or None if none can."""
-    names = {"files": " ".join(f"rtl/{name}" for name in files), "top": top}
-    texts = {f"rtl/{name}": text for name, text in files.items()} | {
-        "harness.v": harness,
-        "gate.v": _GATE,
-        "prove.ys": _YOSYS.format(harness=f"{design.interface.name}_harness", **names),
-        "prove.abc": _ABC.format(clocks=clocks),
-    }
     with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
         folder = Path(temporary)
-        (folder / "rtl").mkdir()
-        for name, text in texts.items():
-            (folder / name).write_text(text, encoding="utf-8")
-        try:
-            run_yowasp("yosys", ["-q", "-s", "prove.ys"], folder, timeout)
-        except ToolError as error:
-            other_clock = "@other_clocks" in str(error)
-            cause = "a register is not on the clock's rising edge" if other_clock else error
-            raise DesignFaultError(f"not proved: {cause}") from error
-        status, *rest = (folder / "status.txt").read_text().split()
-        if status == "snl_UNSAT":
+
+        def yosys(script: str, inputs: Mapping[str, str]) -> str:
+            for name, text in {**inputs, "script.ys": script}.items():
+                (folder / name).write_text(text, encoding="utf-8")
+            try:
+                return run_yowasp("yosys", ["-s", "script.ys"], folder, timeout)
+            except ToolError as error:
+                other_clock = "@other_clocks" in str(error)
+                cause = "a register is not on the clock's rising edge" if other_clock else error
+                raise DesignFaultError(f"not proved: {cause}") from error
+
+        def solve(solver: str) -> str:
+            inputs = {"gate.v": _GATE, "solve.abc": _ABC.format(clocks=clocks, solver=solver)}
+            return yosys("read_verilog gate.v; simplemap; abc -script solve.abc", inputs)
+
+        name = f"{design.interface.name}_harness"
+        script = _YOSYS.format(files=" ".join(files), top=top, harness=name)
+        yosys(script, {**files, f"{name}.v": harness})
+
+        # Kissat is several times quicker to prove, but gives no counterexample.
+        if "Result: Unsatisfiable." in solve("&get; &kissat"):
             return None
-        if status != "snl_SAT":
-            raise DesignFaultError("not proved: the solver gave up")
-        ones = {index for index, bit in enumerate("".join(rest[4:])) if bit == "1"}
-        inputs: dict[str, int] = {}
-        bits = re.findall(r"(?m)^input (\d+) (\d+) (\w+)$", (folder / "inputs.txt").read_text())
-        for index, bit, name in bits:
-            inputs[name] = inputs.get(name, 0) | (int(index) in ones) << int(bit)
-        return inputs
+        solve("iprove; write_status status.txt")
+        return _witness((folder / "status.txt").read_text(), (folder / "inputs.txt").read_text())
+
+
+def _witness(status: str, input_map: str) -> dict[str, int] | None:
+    """ABC's answer, with its bits gathered by port."""
+    answer, *rest = status.split()
+    if answer == "snl_UNSAT":
+        return None
+    if answer != "snl_SAT":
+        raise DesignFaultError("not proved: the solver gave up")
+    ones = {index for index, bit in enumerate("".join(rest[4:])) if bit == "1"}
+    inputs: dict[str, int] = {}
+    for index, bit, name in re.findall(r"(?m)^input (\d+) (\d+) (\w+)$", input_map):
+        inputs[name] = inputs.get(name, 0) | (int(index) in ones) << int(bit)
+    return inputs
