@@ -27,3 +27,15 @@ types: setup
 lock:
 	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
 		--no-header --no-annotate pyproject.toml - --output-file requirements.lock
+
+DEMO_FLOWS := build/synthetic_flows.csv
+
+$(DEMO_FLOWS): $(wildcard treegate/flows/traffic.py) | setup
+	mkdir -p build && rm -f $@
+	$(BIN)/treegate synthetic -o $@
+
+demo: setup $(DEMO_FLOWS)
+	$(BIN)/treegate build $(DEMO_FLOWS) -k 8 -o out
+
+rtl: setup $(DEMO_FLOWS)
+	$(BIN)/treegate build $(DEMO_FLOWS) -k 8 -o rtl

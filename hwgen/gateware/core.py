@@ -7,7 +7,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.logic.cover import Gate, Operand
+from treegate.hwgen.logic.cover import Gate, Lut, Operand
+from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
 from treegate.hwgen.model.formats import Input
@@ -48,7 +49,7 @@ class Core(wiring.Component):
             wires.add(signal, f"{port}_bit{bit}", getattr(self, port)[bit], stage=0)
         for signal, lut in network.logic.luts.items():
             stage = network.stage[signal]
-            wires.add(signal, lut.logic.name, wires.gate(lut.logic, stage), stage)
+            wires.add(signal, lut.logic.name, wires.lut(lut, stage), stage)
 
         verdict = (wires.at(signal, network.latency) for signal in network.logic.outputs)
         m.d.comb += self.out_class.eq(Cat(verdict))
@@ -76,6 +77,17 @@ class _Wires:
             self._m.d.sync += register.eq(copies[-1])
             copies.append(register)
         return copies[stage - made]
+
+    def lut(self, lut: Lut, stage: int) -> Value:
+        """Written as a comparison where it is one: that reads best, and Yosys keeps it one LUT."""
+        if (comparison := as_comparison(lut)) is None:
+            return self.gate(lut.logic, stage)
+        wire = self._signal(lut.logic.name)
+        word = Cat(self.at(signal, stage) for signal in comparison.bits)
+        self._m.d.comb += wire.eq(
+            word < comparison.limit if comparison.below else word >= comparison.limit
+        )
+        return wire
 
     def gate(self, gate: Operand, stage: int) -> Value:
         if isinstance(gate, int):

@@ -1,7 +1,7 @@
 """Comparisons of a port with constants, in every form that lets them share parts.
 
-Cut a word in two at any bit. Then `word < limit` is `top < limit_top + 1` where the bottom is
-below the limit's bottom, and `top < limit_top` where it is not. Each part is again a comparison
+Cut a word in two at any bit. Then `word >= limit` is `top >= limit_top` where the bottom reaches
+the limit's bottom, and `top >= limit_top + 1` where it does not. Each part is again a comparison
 with a constant, and one that other thresholds of the feature are likely to need too.
 """
 
@@ -24,36 +24,36 @@ class Comparators:
         self._input = source
         self._known: dict[tuple[int, int, int], int] = {}
 
-    def goes_left(self, bound: int, missing_left: bool, open_bits: int) -> list[int]:
-        """Signals for `level <= bound`, given that only the lowest `open_bits` are in doubt."""
+    def goes_right(self, bound: int, missing_left: bool, open_bits: int) -> list[int]:
+        """Signals for `level > bound`, given that only the lowest `open_bits` are in doubt."""
         source = self._input
         lowest, highest = source.levels
         if not lowest <= bound < highest:
-            tests = [TRUE if bound >= highest else FALSE]
+            tests = [FALSE if bound >= highest else TRUE]
         elif source.kind == "float32":
-            tests = [self._float_at_most(bound)]
+            tests = [self._float_above(bound)]
         else:
             limit = bound + 1 - lowest
             tops = {source.width, open_bits, min(open_bits + 1, source.width)}
-            tests = [self._below(0, top, limit % (1 << top)) for top in sorted(tops)]
+            tests = [self._at_least(0, top, limit % (1 << top)) for top in sorted(tops)]
         if source.missing_port is None:
             return tests
-        missing, fallback = self._graph.bit(source.missing_port, 0), int(missing_left)
-        name = f"{source.port}_le_{_spelled(bound)}_{'or' if missing_left else 'not'}_missing"
+        missing, fallback = self._graph.bit(source.missing_port, 0), int(not missing_left)
+        name = f"{source.port}_gt_{_spelled(bound)}_{'not' if missing_left else 'or'}_missing"
         return [self._graph.signal(name, Mux(missing, fallback, test)) for test in tests]
 
-    def _float_at_most(self, bound: int) -> int:
+    def _float_above(self, bound: int) -> int:
         graph, port = self._graph, self._input.port
-        name, sign = f"{port}_le_{_spelled(bound)}", graph.bit(port, 31)
+        name, sign = f"{port}_gt_{_spelled(bound)}", graph.bit(port, 31)
         if bound >= 0:
-            return graph.signal(name, Mux(sign, TRUE, self._below(0, 31, bound + 1)))
-        large = graph.signal(f"{name}_magnitude", Mux(self._below(0, 31, ~bound), FALSE, TRUE))
-        return graph.signal(name, Mux(sign, large, FALSE))
+            return graph.signal(name, Mux(sign, FALSE, self._at_least(0, 31, bound + 1)))
+        small = graph.signal(f"{name}_magnitude", Mux(self._at_least(0, 31, ~bound), FALSE, TRUE))
+        return graph.signal(name, Mux(sign, small, TRUE))
 
-    def _below(self, start: int, stop: int, limit: int) -> int:
-        """`word[start:stop] < limit`, with a sign bit inverted so that the word is unsigned."""
+    def _at_least(self, start: int, stop: int, limit: int) -> int:
+        """`word[start:stop] >= limit`, with a sign bit inverted so that the word is unsigned."""
         if limit <= 0 or limit >> stop - start:
-            return FALSE if limit <= 0 else TRUE
+            return TRUE if limit <= 0 else FALSE
         zeros = (limit & -limit).bit_length() - 1
         key = start + zeros, stop, limit >> zeros
         if key not in self._known:
@@ -64,12 +64,12 @@ class Comparators:
         if stop - start == 1:
             bit = self._graph.bit(self._input.port, start)
             is_sign = self._input.signed and stop == self._input.width
-            return [Mux(bit, TRUE, FALSE) if is_sign else Mux(bit, FALSE, TRUE)]
+            return [Mux(bit, FALSE, TRUE) if is_sign else Mux(bit, TRUE, FALSE)]
         forms = []
         for cut in self._cuts(start, stop, limit):
             top, bottom = divmod(limit, 1 << cut - start)
-            below = self._below(start, cut, bottom)
-            forms.append(Mux(below, self._below(cut, stop, top + 1), self._below(cut, stop, top)))
+            arms = self._at_least(cut, stop, top), self._at_least(cut, stop, top + 1)
+            forms.append(Mux(self._at_least(start, cut, bottom), *arms))
         return forms
 
     def _cuts(self, start: int, stop: int, limit: int) -> list[int]:
@@ -84,8 +84,8 @@ class Comparators:
     def _name(self, start: int, stop: int, limit: int) -> str:
         source = self._input
         if stop == source.width:
-            return f"{source.port}_le_{_spelled((limit << start) - 1 + source.levels[0])}"
-        return f"{source.port}_low{stop}_le_{(limit << start) - 1}"
+            return f"{source.port}_gt_{_spelled((limit << start) - 1 + source.levels[0])}"
+        return f"{source.port}_low{stop}_gt_{(limit << start) - 1}"
 
 
 def _spelled(number: int) -> str:

@@ -45,7 +45,7 @@ def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
     users, best = np.sqrt(_reach(first, muxes)), None
     for seed in range(_ROUNDS):
         cuts = enumerate_cuts(first, muxes, users, lut_size)
-        choice, readers = _anneal(cuts, roots, seed, _SWEEPS)
+        choice, readers = _anneal(cuts, roots, seed)
         used = np.flatnonzero((readers > 0) & (cuts.count > 1)).tolist()
         if best is None or len(used) < len(best):
             best = {signal: _lut(graph, cuts, signal, choice[signal]) for signal in used}
@@ -78,9 +78,12 @@ def _lut(graph: Graph, cuts: Cuts, signal: int, cut: int) -> Lut:
 
 @njit(cache=True)
 def _anneal(
-    cuts: Cuts, roots: NDArray[np.int32], seed: int, sweeps: int
+    cuts: Cuts, roots: NDArray[np.int32], seed: int
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Each signal's cut, and how many LUTs and outputs read it."""
+    """Each signal's cut, and how many LUTs and outputs read it.
+
+    A level by which a LUT misses the least depth that the cuts allow costs as much as a LUT.
+    """
     np.random.seed(seed)
     count = cuts.count
     choice, readers = np.ones(len(count), np.int32), np.zeros(len(count), np.int32)
@@ -90,16 +93,23 @@ def _anneal(
         if readers[root] == 1 and count[root] > 1:
             _connect(cuts, choice, readers, stack, root, 1, 1)
     used = np.flatnonzero(readers)
-    for sweep in range(sweeps):
-        heat = _HOT * (_COLD / _HOT) ** (sweep / sweeps)
+    arrival, due = np.zeros(len(count), np.int32), np.zeros(len(count), np.int32)
+    for signal in np.flatnonzero(count > 1):
+        arrival[signal] = min([_level(cuts, arrival, signal, c) for c in range(1, count[signal])])
+    target = arrival[roots].max()
+    for sweep in range(_SWEEPS):
+        heat = _HOT * (_COLD / _HOT) ** (sweep / _SWEEPS)
         if sweep % 8 == 0:
             used = np.flatnonzero((readers > 0) & (count > 2))
+            _time(cuts, choice, readers, target, arrival, due)
         for signal in used:
             if not readers[signal]:
                 continue
             old, new = choice[signal], 1 + int(np.random.random() * (count[signal] - 1))
             change = _connect(cuts, choice, readers, stack, signal, new, 1)
             change -= _connect(cuts, choice, readers, stack, signal, old, -1)
+            lateness = max(_level(cuts, arrival, signal, new), due[signal])
+            change += lateness - max(_level(cuts, arrival, signal, old), due[signal])
             if change <= 0 or np.random.random() < np.exp(-change / heat):
                 choice[signal] = new
             else:
@@ -134,3 +144,33 @@ def _connect(
         pending -= 1
         signal = stack[pending]
         cut = choice[signal]
+
+
+@njit(cache=True)
+def _time(
+    cuts: Cuts,
+    choice: NDArray[np.int32],
+    readers: NDArray[np.int32],
+    target: int,
+    arrival: NDArray[np.int32],
+    due: NDArray[np.int32],
+) -> None:
+    """Set the level at which each signal is made, and that by which it must be to meet `target`."""
+    count, size, leaves, _ = cuts
+    for signal in range(len(count)):
+        if count[signal] > 1:
+            arrival[signal] = _level(cuts, arrival, signal, choice[signal])
+    due[:] = target
+    for signal in range(len(count) - 1, 1, -1):
+        if readers[signal] and count[signal] > 1:
+            for i in range(size[signal, choice[signal]]):
+                leaf = leaves[signal, choice[signal], i]
+                due[leaf] = min(due[leaf], due[signal] - 1)
+
+
+@njit(cache=True, inline="always")
+def _level(cuts: Cuts, arrival: NDArray[np.int32], signal: int, cut: int) -> int:
+    latest = 0
+    for i in range(cuts.size[signal, cut]):
+        latest = max(latest, arrival[cuts.leaves[signal, cut, i]])
+    return latest + 1

@@ -1,6 +1,6 @@
 """A tree as multiplexers: one reduced decision diagram for each bit of the class."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from treegate.hwgen.logic.comparators import Comparators
@@ -9,7 +9,7 @@ from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
 # A path of more tests than this is halved, so that depth grows with the logarithm of a chain.
-LONGEST_RUN = 12
+LONGEST_RUN = 10
 
 
 class _Test(NamedTuple):
@@ -26,16 +26,20 @@ class _Exit(NamedTuple):
     value: int
 
 
-def class_bits(graph: Graph, model: IntegerModel, codes: Sequence[int], width: int) -> list[int]:
+def class_bits(
+    graph: Graph, model: IntegerModel, codes: Mapping[int, int], width: int
+) -> list[int]:
     """The signals that spell `codes[verdict]`, lowest bit first."""
     diagram = _Diagram(model)
-    roots = [diagram.root([code >> bit & 1 for code in codes], bit) for bit in range(width)]
+    roots = [
+        diagram.root({c: code >> bit & 1 for c, code in codes.items()}, bit) for bit in range(width)
+    ]
     comparators = [Comparators(graph, source) for source in model.inputs]
     signals = [FALSE, TRUE]
     for (test, high, low), number in diagram.numbers.items():
         if isinstance(test, _Test):
             open_bits = diagram.open_bits[number]
-            selects = comparators[test.feature].goes_left(test.bound, test.missing_left, open_bits)
+            selects = comparators[test.feature].goes_right(test.bound, test.missing_left, open_bits)
         else:
             selects = [signals[test]]
         forms = (Mux(select, signals[high], signals[low]) for select in selects)
@@ -62,11 +66,11 @@ class _Diagram:
         self.open_bits = [0, 0]
         self.names = ["", ""]
 
-    def root(self, value_of_class: Sequence[int], bit: int) -> int:
+    def root(self, value_of_class: Mapping[int, int], bit: int) -> int:
         self._bit = bit
         return self._subtree(0, value_of_class)
 
-    def _subtree(self, node: int, value_of_class: Sequence[int]) -> int:
+    def _subtree(self, node: int, value_of_class: Mapping[int, int]) -> int:
         """Walks down the larger side, so recursion is only as deep as log2 of the leaves."""
         model, exits = self._model, []
         while (left := model.left[node]) != LEAF:
@@ -105,7 +109,7 @@ class _Diagram:
         model, node = self._model, step.node
         flagged = model.inputs[model.feature[node]].missing_port is not None
         test = _Test(model.feature[node], model.bound[node], flagged and model.missing_left[node])
-        high, low = (leaving, staying) if step.on_left else (staying, leaving)
+        high, low = (staying, leaving) if step.on_left else (leaving, staying)
         number = self._mux(test, high, low, f"node{node}_bit{self._bit}")
         if high != low:
             self.open_bits[number] = max(self.open_bits[number], self._open_bits[node])

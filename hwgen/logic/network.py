@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from treegate.hwgen.logic.codes import cheap_codes, decoder
 from treegate.hwgen.logic.cover import Lut, cover
 from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
@@ -12,7 +13,7 @@ from treegate.hwgen.model.integer import IntegerModel
 
 MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
-MOST_DEFAULT_STAGES = 12
+MOST_DEFAULT_STAGES = 16
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,11 @@ class Network:
 def map_logic(model: IntegerModel, lut_size: int = 6) -> Logic:
     """`model` in few LUTs of `lut_size` inputs."""
     graph = Graph()
-    outputs = class_bits(graph, model, range(model.classes), model.class_width)
+    if codes := cheap_codes(model):
+        coded = class_bits(graph, model, codes, max(codes.values()).bit_length())
+        outputs = decoder(graph, coded, codes, model.class_width)
+    else:
+        outputs = class_bits(graph, model, {c: c for c in range(model.classes)}, model.class_width)
     return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
 
 

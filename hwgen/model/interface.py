@@ -42,8 +42,7 @@ class Interface:
         check_identifier(self.name, "the name")
         for field in self.fields:
             check_identifier(field.port, "a port")
-        if not 1 <= self.user_width <= MAX_USER_WIDTH:
-            raise ValueError(f"TUSER must be 1 to {MAX_USER_WIDTH} bits, not {self.user_width}")
+        check_user_width(self.user_width)
 
     @property
     def core_name(self) -> str:
@@ -112,6 +111,11 @@ class Interface:
             for byte in range(_whole_bytes(field.width) // 8)
         ]
         return np.ascontiguousarray(octets[:, lanes])
+
+
+def check_user_width(width: int) -> None:
+    if not 1 <= width <= MAX_USER_WIDTH:
+        raise ValueError(f"TUSER must be 1 to {MAX_USER_WIDTH} bits, not {width}")
 
 
 def _whole_bytes(bits: int) -> int:

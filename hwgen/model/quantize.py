@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from treegate.hwgen.model.formats import (
     FLOAT32_MAX,
@@ -19,6 +20,8 @@ from treegate.hwgen.model.names import identifiers
 from treegate.hwgen.model.tree import Tree
 
 USUAL_WIDTH = 32
+
+Width = int | Literal["data"] | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Column:
     gaps: bool = False
     categories: tuple[str, ...] = ()
     layout_width: int | None = None
-    width: int | Literal["data"] | None = None
+    width: Width = None
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -45,6 +48,15 @@ class Column:
             return -FLOAT32_MAX, FLOAT32_MAX
         low, high = _integer(self, []).levels
         return float(low), float(high)
+
+
+def describe_values(name: str, values: NDArray[np.floating], width: Width = None) -> Column:
+    """A column of numbers, judged by its values alone."""
+    finite = values[np.isfinite(values)]
+    whole = finite.size and not np.isinf(values).any() and (finite == np.floor(finite)).all()
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+    gaps = bool(np.isnan(values).any())
+    return Column(name, "integer" if whole else "real", low, high, gaps, width=width)
 
 
 def choose_inputs(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.tree import _tree as sklearn_tree
 
 LEAF = -1
@@ -53,7 +53,8 @@ class Tree:
 
 def from_sklearn(model: Any) -> Tree:
     """The tree in a fitted classifier, checked so that predicting with it is safe."""
-    if not isinstance(model, DecisionTreeClassifier):
+    # Not a subclass, which may predict in its own way.
+    if type(model) not in (DecisionTreeClassifier, ExtraTreeClassifier):
         raise ValueError(f"the model must be a DecisionTreeClassifier, not {type(model).__name__}")
     fitted = getattr(model, "tree_", None)
     if not isinstance(fitted, sklearn_tree.Tree):

@@ -1,0 +1,64 @@
+"""A design's clock rate after place and route with nextpnr."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from amaranth.back import rtlil
+from amaranth.hdl import Cat, ClockSignal, Instance, Module, Signal
+
+from treegate.hwgen.cost.synthesis import SECONDS, remembered
+from treegate.hwgen.cost.targets import TARGETS, Target
+from treegate.hwgen.tools import run_yowasp
+
+_CLOCKS = ("clk", "aclk")
+_ROUTE = ("--freq", "400", "--timing-allow-fail", "--seed", "1")
+
+
+def clock_rate(verilog: str, top: str, target: Target) -> float:
+    """The routed MHz of module `top`, with a register on each of its inputs and outputs."""
+    check_router(target)
+    architecture, *device = target.router
+
+    def route(folder: Path) -> float:
+        script = f"read_verilog -lib core.v; json -o ports.json ={top}"
+        run_yowasp("yosys", ["-q", "-p", script], folder, SECONDS)
+        ports = json.loads((folder / "ports.json").read_text())["modules"][top]["ports"]
+        (folder / "harness.il").write_text(
+            _harness(top, ports, serial="--out-of-context" not in device)
+        )
+        script = f"read_verilog core.v; read_rtlil harness.il; {target.synthesis} -top harness -json net.json"
+        run_yowasp("yosys", ["-q", "-p", script], folder, SECONDS)
+        files = ["--json", "net.json", "--report", "report.json"]
+        run_yowasp(f"nextpnr-{architecture}", [*device, *_ROUTE, *files], folder, SECONDS)
+        clocks = json.loads((folder / "report.json").read_text())["fmax"].values()
+        return round(float(min(clock["achieved"] for clock in clocks)), 1)
+
+    recipe = " ".join([top, target.synthesis, *target.router, *_ROUTE])
+    return float(remembered(route, {"core.v": verilog}, recipe))
+
+
+def check_router(target: Target) -> None:
+    if not target.router:
+        routed = " or ".join(name for name, other in TARGETS.items() if other.router)
+        raise ValueError(f"{target.name} has no open router: timing needs --target {routed}")
+
+
+def _harness(top: str, ports: dict[str, Any], serial: bool) -> str:
+    """Registers around a module. If `serial`, the inputs are shifted in, so that pins suffice."""
+    m = Module()
+    wires = {name: Signal(len(port["bits"]), reset_less=True) for name, port in ports.items()}
+    inputs = [n for n, port in ports.items() if port["direction"] == "input" and n not in _CLOCKS]
+    outputs = [name for name, port in ports.items() if port["direction"] == "output"]
+    m.submodules.core = Instance(
+        top,
+        *(("i", name, ClockSignal()) for name in ports if name in _CLOCKS),
+        *(("i", name, wires[name]) for name in inputs),
+        *(("o", name, wires[name]) for name in outputs),
+    )
+    taken, given = Cat(wires[name] for name in inputs), Cat(wires[name] for name in outputs)
+    pins_in, pins_out = Signal(1 if serial else len(taken)), Signal(len(given), reset_less=True)
+    # The XOR keeps synthesis from merging the shift register with the design's own delays.
+    m.d.sync += taken.eq(Cat(pins_in, taken[:-1] ^ taken[1:]) if serial else pins_in)
+    m.d.sync += pins_out.eq(given)
+    return str(rtlil.convert(m, "harness", ports=[pins_in, pins_out], emit_src=False))

@@ -1,0 +1,103 @@
+"""Large-neighbourhood search for the tree with the least `errors + price * LUTs`."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.fit.kernels import (
+    Indices,
+    Nodes,
+    Problem,
+    grow,
+    refine,
+    sort_rows,
+    subtree_ends,
+    verdicts,
+)
+
+ONE_LEAF = np.array([~0], dtype=np.int32)
+_MOST_PASSES = 8
+# What starting on a subtree costs, in rows visited.
+_OVERHEAD = 300
+# The share of proposals that hoist a test; the others grow the subtree afresh.
+_HOISTS = 0.7
+
+
+def estimated_luts(problem: Problem, nodes: Nodes, elsewhere: Indices | None = None) -> float:
+    """The LUTs of a tree, less those of the cuts that are in use `elsewhere`."""
+    tests = nodes[nodes >= 0]
+    cuts = np.unique(tests if elsewhere is None else tests[elsewhere[tests] == 0])
+    return float(problem.node_luts * len(tests) + problem.cut_luts[cuts].sum())
+
+
+def all_rows(problem: Problem) -> Indices:
+    return np.flatnonzero(problem.weights).astype(np.int32)
+
+
+def improve(
+    problem: Problem, nodes: Nodes, price: float, effort: float, random: np.random.Generator
+) -> Nodes:
+    """Grow and refine a tree, then rebuild its subtrees until each row was visited `effort` times.
+
+    A rebuilt subtree stays if it is better. Early on it may also be about a LUT's price worse.
+    """
+    rows, nowhere = all_rows(problem), _uses(problem, ONE_LEAF)
+    grown = grow(problem, nodes, rows, nowhere, price, 2.0, np.ones(problem.bins.shape[1]))
+    nodes, _ = _settle(problem, grown, rows, nowhere, price)
+    spans = sort_rows(problem, nodes, rows)
+    work = work_left = effort * (len(rows) + _OVERHEAD)
+    while work_left > 0 and len(nodes) > 1:
+        sizes = spans[:, 1] - spans[:, 0] + _OVERHEAD
+        odds = np.where(nodes >= 0, 1, 0.3) * sizes**-0.25
+        node = int(random.choice(len(nodes), p=odds / odds.sum()))
+        before, old, after = np.split(nodes, [node, subtree_ends(nodes)[node]])
+        here = rows[slice(*spans[node])].copy()
+        uses = _uses(problem, np.concatenate([before, after]))
+
+        errors = problem.weights[here[verdicts(problem, old, here) != problem.labels[here]]].sum()
+        leeway = work_left / work * random.exponential()
+        to_beat = errors + price * (estimated_luts(problem, old, uses) + leeway)
+        new = _propose(problem, old, here, uses, price, random)
+        new, loss = _settle(problem, new, here, uses, price, to_beat)
+        if loss <= to_beat and not np.array_equal(new, old):
+            nodes = np.concatenate([before, new, after])
+            spans = sort_rows(problem, nodes, rows)
+        work_left -= sizes[node]
+    return _settle(problem, nodes, rows, nowhere, price)[0]
+
+
+def _propose(
+    problem: Problem,
+    old: Nodes,
+    rows: Indices,
+    uses: Indices,
+    price: float,
+    random: np.random.Generator,
+) -> Nodes:
+    if len(old) > 1 and random.random() < _HOISTS:
+        # One of its tests goes on top of two copies: the same function, ready to shrink another way.
+        hoisted = np.concatenate([random.choice(old[old >= 0], 1), old, old])
+        return refine(problem, hoisted, rows, uses, price / 4)[0]
+    doubt = np.exp(random.normal(0, 0.3, problem.bins.shape[1]))
+    return grow(problem, ONE_LEAF, rows, uses, price, random.uniform(1, 4), doubt)
+
+
+def _settle(
+    problem: Problem,
+    nodes: Nodes,
+    rows: Indices,
+    uses: Indices,
+    price: float,
+    to_beat: float = np.inf,
+) -> tuple[Nodes, float]:
+    """Refine until it stops paying, or gains too slowly to reach `to_beat`."""
+    loss = np.inf
+    for _ in range(_MOST_PASSES):
+        last = loss
+        nodes, loss = refine(problem, nodes, rows, uses, price)
+        if last - loss < 1e-6 or loss - 3 * (last - loss) > to_beat:
+            break
+    return nodes, loss
+
+
+def _uses(problem: Problem, nodes: Nodes) -> Indices:
+    return np.bincount(nodes[nodes >= 0], minlength=len(problem.feature)).astype(np.int32)

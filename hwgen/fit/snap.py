@@ -1,0 +1,116 @@
+"""Moving a tree's thresholds to the cheapest values that change no given row's verdict."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from treegate.hwgen.fit.steps import coarsest_step, significant_bits, threshold_below
+from treegate.hwgen.model.formats import (
+    FLOAT32_MAX,
+    float32_above,
+    float32_at_or_below,
+    splits_numbers,
+)
+from treegate.hwgen.model.tree import LEAF, Tree
+
+_PASSES = 3
+# Where no row lies on one side of a threshold, it may move that way by this share of itself.
+_FREE_PLAY = 1 / 16
+
+
+def snap(tree: Tree, rows: NDArray[np.float32], whole: Sequence[bool]) -> Tree:
+    """`tree` with each threshold just below a cheap step. `whole` marks the integer features.
+
+    The first pass gives each test the coarsest step in its gap. Later ones prefer a step that other
+    tests use, since they then share one comparator.
+    """
+    tree = replace(tree, threshold=tree.threshold.copy())
+    arrays = tree.left, tree.right, tree.feature, tree.threshold, tree.missing_left, tree.verdict
+    steps: dict[int, float] = {}
+    users: list[Counter[float]] = [Counter() for _ in whole]
+    for sharing in range(_PASSES):
+        in_use = [np.array(sorted(+counter)) for counter in users]
+        pending = [(0, np.arange(len(rows)))]
+        while pending:
+            node, here = pending.pop()
+            if tree.left[node] == LEAF:
+                continue
+            feature, threshold = tree.feature[node], float(tree.threshold[node])
+            if splits_numbers(threshold):
+                low, high = _gap(*arrays, rows, here, node)
+                low, high = _bounded(low, high, threshold, whole[feature])
+                step = coarsest_step(low, high)
+                if sharing:
+                    users[feature][steps[node]] -= 1
+                    inside = slice(*np.searchsorted(in_use[feature], [low, high], side="right"))
+                    step = _shared(step, in_use[feature][inside], users[feature], whole[feature])
+                steps[node] = step
+                users[feature][step] += 1
+                tree.threshold[node] = threshold_below(np.array(step))
+            values = rows[here, feature]
+            goes_left = np.where(
+                np.isnan(values), tree.missing_left[node], values <= tree.threshold[node]
+            )
+            pending += [(tree.right[node], here[~goes_left]), (tree.left[node], here[goes_left])]
+    return tree
+
+
+def _shared(own: float, others: NDArray[np.float64], users: Counter[float], whole: bool) -> float:
+    """The cheapest and most used of the steps that others use, or failing that `own`."""
+    bits = significant_bits(others, whole).tolist()
+    ranked = [(b, -users[s], s) for b, s in zip(bits, others.tolist(), strict=True) if users[s]]
+    return min(ranked)[2] if ranked else own
+
+
+def _bounded(low: float, high: float, threshold: float, whole: bool) -> tuple[float, float]:
+    play = abs(threshold) * _FREE_PLAY
+    if low == -math.inf:
+        low = float32_at_or_below(max(threshold - play, -FLOAT32_MAX))
+    if high == math.inf:
+        high = min(float32_above(threshold + play), FLOAT32_MAX)
+    return (math.floor(low) + 0.0, math.ceil(high) + 0.0) if whole else (low, high)
+
+
+@njit(cache=True)
+def _gap(
+    left: NDArray[np.intp],
+    right: NDArray[np.intp],
+    feature: NDArray[np.intp],
+    threshold: NDArray[np.float64],
+    missing_left: NDArray[np.bool_],
+    verdict: NDArray[np.intp],
+    rows: NDArray[np.float32],
+    here: NDArray[np.intp],
+    node: int,
+) -> tuple[float, float]:
+    """The nearest values on each side of a test that must stay there; infinite if it has none.
+
+    A row need not stay if both subtrees give it the same class. The outermost always stay.
+    """
+    low, high, lowest, highest = -np.inf, np.inf, np.inf, -np.inf
+    for row in here:
+        value = float(rows[row, feature[node]])
+        if np.isnan(value):
+            continue
+        lowest, highest = min(lowest, value), max(highest, value)
+        if not low < value < high:
+            continue
+        classes = []
+        for at in (left[node], right[node]):
+            while left[at] != LEAF:
+                other = rows[row, feature[at]]
+                goes_left = missing_left[at] if np.isnan(other) else other <= threshold[at]
+                at = left[at] if goes_left else right[at]
+            classes.append(verdict[at])
+        if classes[0] != classes[1]:
+            low, high = (value, high) if value <= threshold[node] else (low, value)
+    if lowest <= threshold[node]:
+        low = max(low, lowest)
+    if highest > threshold[node]:
+        high = min(high, highest)
+    return low, high

@@ -1,0 +1,56 @@
+"""What a LUT computes, as a truth table and where possible as a comparison."""
+
+from functools import cache
+from typing import NamedTuple
+
+from treegate.hwgen.logic.cover import Lut, Operand
+from treegate.hwgen.logic.graph import FALSE, TRUE
+
+
+class Comparison(NamedTuple):
+    """`word >= limit`, or `word < limit` if `below`. `bits` are the word's signals, lowest first."""
+
+    bits: tuple[int, ...]
+    limit: int
+    below: bool
+
+
+def as_comparison(lut: Lut) -> Comparison | None:
+    """The LUT as a comparison of its inputs with a constant, if some order of them makes it one."""
+    columns = dict(zip(lut.inputs, _columns(len(lut.inputs)), strict=True))
+    always = (1 << (1 << len(columns))) - 1
+    tables = {FALSE: 0, TRUE: always, **columns}
+
+    def table(operand: Operand) -> int:
+        if isinstance(operand, int):
+            return tables[operand]
+        select = table(operand.select)
+        return select & table(operand.high) | ~select & table(operand.low)
+
+    function = table(lut.logic)
+    for below in (False, True):
+        found = _peel(function ^ always if below else function, columns, always)
+        if found and len(found[0]) > 1:
+            return Comparison(*found, below)
+    return None
+
+
+def _peel(function: int, columns: dict[int, int], rows: int) -> tuple[tuple[int, ...], int] | None:
+    """A word's top bit settles `>=` by itself: when set if the limit's is clear, else when clear."""
+    if function & rows in (0, rows):
+        return ((), 0) if function & rows else None
+    for signal, column in reversed(columns.items()):
+        for limit_bit, settled, open_rows in (
+            (1, not function & rows & ~column, rows & column),
+            (0, not ~function & rows & column and function & rows & ~column, rows & ~column),
+        ):
+            if settled:
+                rest = _peel(function, {s: c for s, c in columns.items() if s != signal}, open_rows)
+                return rest and ((*rest[0], signal), rest[1] | limit_bit << len(rest[0]))
+    return None
+
+
+@cache
+def _columns(inputs: int) -> list[int]:
+    """Each input's own truth table."""
+    return [sum(1 << row for row in range(1 << inputs) if row >> i & 1) for i in range(inputs)]
