@@ -1,0 +1,5 @@
+import sys
+
+from treegate.cli import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""The command line: exit status 0 when done, 1 when a check failed, 2 on bad input or usage."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from treegate.cli.arguments import parse
+
+_INTERRUPTED = 128 + signal.SIGINT
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = parse(arguments)
+    # Imported only now, so that --help answers at once.
+    from treegate.cli.terminal import complain, progress
+
+    # A polite kill unwinds as Ctrl-C does, which removes temporary files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress():
+            from treegate.cli.commands import run
+
+            outcome = run(options)
+        outcome.show(as_json=options["json"])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        complain("interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except Exception as error:
+        if os.environ.get("TREEGATE_DEBUG"):
+            raise
+        complain(_cause(error))
+        return 2
+    return 0 if outcome.passed else 1
+
+
+def _cause(error: Exception) -> str:
+    from treegate.hwgen.tools import ToolError
+
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ValueError | OSError | ToolError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"unexpected {type(error).__name__}: {error} (TREEGATE_DEBUG=1 shows where)"

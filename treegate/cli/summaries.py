@@ -1,0 +1,120 @@
+"""Results as a few lines for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from treegate.cli.terminal import percent, table
+from treegate.spreadsheet import csv_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from treegate.comparison import Comparison
+    from treegate.delivery import Result
+    from treegate.flows import Feature, Inspection
+    from treegate.hwgen.cost.synthesis import Area
+    from treegate.ranking import Ranking
+    from treegate.scoring import Scores
+    from treegate.synthesis import Cost
+
+
+def result(built: Result) -> Iterator[str]:
+    interface, tree, supply = built.design.interface, built.design.tree, built.supply or {}
+    rows = [
+        (port.feature, port, supply.get(port.feature), len(tree.tests_of(index)))
+        for index, port in enumerate(interface.inputs)
+    ]
+    yield from table(("Feature", "Format", "Probe needs" if supply else "", "Tests"), rows, 1)
+    yield ""
+    if built.scores:
+        yield from _scores(built.scores)
+    if built.never_output:
+        yield f"Never output  {', '.join(map(str, built.never_output))}"
+    if built.changed is not None:
+        yield f"Snapping      changed {built.changed:,} verdicts among the flows given"
+    yield f"Tree          {tree.leaves:,} leaves, depth {tree.depth}"
+    yield from cost(built.cost)
+    yield f"Latency       {interface.latency} clocks, {interface.stream_latency} through the wrapper"
+    if built.passed:
+        checked = built.verification
+        yield f"Verified      {checked.flows:,} flows and {checked.directed_flows:,} directed ones, no mismatch"
+        yield f"Bundle        {built.folder}"
+    else:
+        yield from built.verification.lines()
+        yield "No bundle was written."
+
+
+def _scores(scores: Scores) -> Iterator[str]:
+    rows = zip(scores.classes, scores.support, scores.recall, strict=True)
+    yield from table(
+        ("Class", "Test flows", "Recall"), [(c, f"{n:,}", percent(r)) for c, n, r in rows], 2
+    )
+    yield ""
+    yield f"Accuracy      {percent(scores.accuracy)} on {scores.flows:,} held-out flows"
+    if scores.novel_flows:
+        novel = f"{percent(scores.novel_accuracy)} on the {scores.novel_flows:,}"
+        yield f"              {novel} that never occur in training"
+    if scores.false_alarms is not None:
+        yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
+
+
+def cost(found: Cost) -> Iterator[str]:
+    def line(area: Area, mhz: float | None) -> str:
+        parts = [f"{area.luts:,} LUT{found.lut_size}s", f"{area.flip_flops:,} flip-flops"]
+        parts.append(f"{area.block_rams:,} block RAMs")
+        return ", ".join(parts + ([f"{mhz} MHz"] if mhz else []))
+
+    yield f"Core          {line(found.core, found.mhz)} on {found.target}"
+    yield f"Wrapper       {line(found.wrapper, found.stream_mhz)}"
+
+
+def inspection(found: Inspection) -> Iterator[str]:
+    yield f"Layout  {found.layout or 'not a known one'}"
+    yield f"Flows   {found.rows:,} in {len(found.files)} file(s); {found.repeats:,} repeat another"
+    candidates = f"; candidates: {', '.join(found.label_candidates)}" * bool(found.label_candidates)
+    yield f"Label   {found.label or 'none' + candidates}"
+    if found.classes:
+        yield ""
+        yield from table(("Class", "Flows"), [(c, f"{n:,}") for c, n in found.classes.items()], 1)
+    yield ""
+    rows = [(c.name, c.role, *_values(c.feature), c.reason or c.supply) for c in found.columns]
+    yield from table(("Column", "Role", "Range", "Format", "Probe needs, or why left out"), rows)
+
+
+def _values(feature: Feature | None) -> tuple[str, str]:
+    from treegate.ports import format_of
+
+    if feature is None:
+        return "", ""
+    if feature.kind == "category":
+        return f"{len(feature.categories):,} values", format_of(feature)
+    return f"{feature.low:.10g} to {feature.high:.10g}", format_of(feature)
+
+
+def ranking(found: Ranking) -> Iterator[str]:
+    rows = []
+    for place, name in enumerate(found.features, 1):
+        # A searched set is not always the smaller one plus a feature.
+        same_set = set(found.sets.get(place, ())) == set(found.features[:place])
+        accuracy = percent(found.accuracy[place]) if same_set and place in found.accuracy else None
+        score = f"{found.scores[name]:.4g}" if name in found.scores else None
+        note = found.dropped.get(name) or ("<- k" if place == found.k else None)
+        rows.append((place, name, note, score, accuracy))
+    yield from table(("", "Feature", "", "Score", "Validation accuracy so far"), rows, 2)
+
+
+def comparison(found: Comparison) -> Iterator[str]:
+    frame = found.table
+    rows = [
+        [f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row]
+        for row in frame.itertuples(index=False)
+    ]
+    yield from table(list(frame.columns), rows, len(frame.columns) - 2)
+
+
+def predictions(labels: NDArray[Any]) -> Iterator[str]:
+    """One CSV cell a line."""
+    cells = {label: csv_text([[label]])[:-1] for label in set(labels.tolist())}
+    return map(cells.__getitem__, labels.tolist())

@@ -1,0 +1,53 @@
+"""What a design costs on a device."""
+
+import logging
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.store import open_bundle
+from treegate.hwgen.cost.synthesis import Area, count_cells
+from treegate.hwgen.cost.targets import find_target
+from treegate.hwgen.cost.timing import check_router, clock_rate
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`wrapper` leaves out the core inside it. `stream_mhz` is the rate of the two together."""
+
+    target: str
+    lut_size: int
+    core: Area
+    wrapper: Area
+    mhz: float | None = None
+    stream_mhz: float | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The core's counts stand at the top level."""
+        figures = asdict(self)
+        return {**figures.pop("core"), **figures}
+
+
+def synth(bundle: str | os.PathLike[str], *, target: str = "xc7", timing: bool = False) -> Cost:
+    """Count the cells of the Verilog in a bundle, and with `timing` place and route it."""
+    return measure(open_bundle(bundle).design, target, timing)
+
+
+def measure(design: Design, target: str, timing: bool = False) -> Cost:
+    device, interface = find_target(target), design.interface
+    if timing:
+        check_router(device)
+    log.info("Synthesizing for %s", target)
+    with ThreadPoolExecutor(2) as pool:
+        wrapper = pool.submit(count_cells, design.wrapper, interface.name, device, design.core)
+        areas = count_cells(design.core, interface.core_name, device), wrapper.result()
+        if not timing:
+            return Cost(target, device.lut_size, *areas)
+        log.info("Placing and routing")
+        stream = pool.submit(clock_rate, design.core + design.wrapper, interface.name, device)
+        mhz = clock_rate(design.core, interface.core_name, device)
+        return Cost(target, device.lut_size, *areas, mhz, stream.result())
