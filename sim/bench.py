@@ -20,6 +20,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStream
 
 STIMULUS = json.loads(Path("stimulus.json").read_text())
 FLOWS: list[int] = [int(flow, 16) for flow in STIMULUS["flows"]]
+VERDICTS: list[int] = STIMULUS["verdicts"]
 LATENCY: int = STIMULUS["latency"]
 STREAM_LATENCY: int = STIMULUS["stream_latency"]
 Path("started").touch()
@@ -48,39 +49,51 @@ def read(signal: Any, clock: int) -> int:
     return int(bits, 2)
 
 
+def core_steps() -> Iterator[tuple[int, int, int, int | None]]:
+    """For each clock: rst, in_valid, the flow, and its number if its verdict is to be judged."""
+    chance = random.Random(1)
+    for number, flow in enumerate(FLOWS):
+        yield 0, 1, flow, number
+        while chance.random() < 0.1:
+            yield 0, 0, chance.choice(FLOWS), None
+
+    # A signal in the wrong stage shows only if it differs in the next flow. Between these two
+    # neighbours, every comparison takes both of its values.
+    for neighbour in STIMULUS["outermost"]:
+        for number, flow in enumerate(FLOWS):
+            yield 0, 1, flow, number
+            yield 0, 0, int(neighbour, 16), None
+
+    # A reset with the pipeline full.
+    yield from [(0, 1, chance.choice(FLOWS), None) for _ in range(LATENCY + 1)]
+    yield 1, 1, FLOWS[0], None
+    yield from [(0, 0, 0, None)] * (2 * LATENCY + 2)
+
+
 @recorded
 async def core(dut: Any, verdicts: list[int]) -> None:
-    """The core alone: idle clocks, a reset with the pipeline full, and the exact latency."""
-    chance = random.Random(1)
+    """The core alone, at its exact latency. Of each flow's verdicts, a wrong one is kept."""
     edge = RisingEdge(dut.clk)
     dut.rst.value, dut.in_valid.value, dut.flow.value = 1, 0, 0
     Clock(dut.clk, 2).start(start_high=False)
     await ClockCycles(dut.clk, LATENCY + 1)
 
-    # Each step is (rst, in_valid, flow, whether its verdict counts).
-    steps = []
-    for flow in FLOWS:
-        steps.append((0, 1, flow, True))
-        while chance.random() < 0.1:
-            steps.append((0, 0, chance.choice(FLOWS), False))
-    steps += [(0, 1, chance.choice(FLOWS), False) for _ in range(LATENCY + 1)]
-    steps += [(1, 1, FLOWS[0], False)] + [(0, 0, 0, False)] * (2 * LATENCY + 2)
-
-    due = deque([(0, False)] * LATENCY)
-    for clock, (rst, valid, flow, counts) in enumerate(steps):
+    empty: list[tuple[int, int | None]] = [(0, None)] * LATENCY
+    due = deque(empty)
+    for clock, (rst, valid, flow, entering) in enumerate(core_steps()):
         dut.rst.value, dut.in_valid.value, dut.flow.value = rst, valid, flow
         await edge
-        expected, counted = due.popleft()
+        expected, number = due.popleft()
         found, verdict = read(dut.out_valid, clock), read(dut.out_class, clock)
         assert found == expected, (
             f"out_valid is {found} at clock {clock}, which does not follow in_valid and rst "
             f"at a latency of {LATENCY}"
         )
-        if counted:
-            verdicts.append(verdict)
-        due.append((valid, counts))
+        if number is not None and (number == len(verdicts) or verdict != VERDICTS[number]):
+            verdicts[number : number + 1] = [verdict]
+        due.append((valid, entering))
         if rst:
-            due = deque([(0, False)] * LATENCY)
+            due = deque(empty)
 
 
 class Stream:

@@ -117,7 +117,9 @@ def _verilated(
             [*compiler, *objects, *flags, "-pthread", "-o", program], folder, timeout, settings
         )
 
-    return _cached(program, files, [tool, main, options, level, flags, version("cocotb")], build)
+    return _cached(
+        program, files, [tool, main, options, level, flags, _CXX_FLAGS, version("cocotb")], build
+    )
 
 
 def _compiler(tool: Verilator) -> list[str | Path]:
@@ -125,9 +127,9 @@ def _compiler(tool: Verilator) -> list[str | Path]:
 
 
 def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
-    """Verilator's headers precompiled at an optimization level, then its runtime's objects."""
+    """Verilator's headers precompiled, then its runtime's objects, at an optimization level."""
     built = tool.compiler.stat().st_mtime
-    folder = cache_folder("runtime") / _digest([tool, built, _CXX_FLAGS])
+    folder = cache_folder("runtime") / _digest([tool, built, _CXX_FLAGS, level])
     folder.mkdir(exist_ok=True)
 
     def make(name: str) -> Path:
@@ -141,8 +143,7 @@ def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
                 source.write_text('#include "verilated.h"\n#include "verilated_vpi.h"\n')
             else:
                 source = tool.include / f"{product.stem}.cpp"
-            speed = level if product.suffix == ".gch" else "-O0"
-            command = [*_compiler(tool), speed, "-c", source, "-o", f"{name}.part"]
+            command = [*_compiler(tool), level, "-c", source, "-o", f"{name}.part"]
             settings = environment(tool.program.parent)
             run_tool(
                 command,
@@ -155,7 +156,7 @@ def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
 
     objects = [f"{part}.o" for part in ("verilated", "verilated_threads", *more)]
     with ThreadPool(2) as pool:
-        return pool.map(make, [f"headers{level}.h.gch", *objects], chunksize=1)
+        return pool.map(make, ["headers.h.gch", *objects], chunksize=1)
 
 
 def _cached(

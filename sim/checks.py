@@ -1,5 +1,6 @@
 """What goes into a check, and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,18 +29,19 @@ class Flows:
         rows = design.interface.decode(words)
         return cls(rows, words, design.verdicts(rows))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Flows"]) -> Self:
+        return cls(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.words for part in parts]),
+            np.concatenate([part.verdicts for part in parts]),
+        )
+
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: slice | NDArray[np.intp]) -> "Flows":
         return Flows(self.rows[which], self.words[which], self.verdicts[which])
-
-    def __add__(self, other: "Flows") -> "Flows":
-        return Flows(
-            np.concatenate([self.rows, other.rows]),
-            np.concatenate([self.words, other.words]),
-            np.concatenate([self.verdicts, other.verdicts]),
-        )
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.model.interface import Interface
 from treegate.sim.regions import GAP, Region, Regions, Span, narrowed, words_at
 
 RANDOM_FLOWS = 128
-# Past this many pairs of leaves, a test is taken to decide nothing; it still gets its two flows.
+# Past this many pairs of leaves, a test is taken to decide nothing; it still gets its flows.
 _MOST_PAIRS = 20_000
 
 Point = tuple[int, ...]  # a rank for each input, then 1 for each input that is missing
@@ -38,14 +39,14 @@ def directed_words(design: Design) -> NDArray[np.uint64]:
         *_extremes(regions, chance),
     ]
     points += [_inside(regions.everything, chance) for _ in range(RANDOM_FLOWS)]
-    table = np.array(points, dtype=np.uint64)
-    columns = [
-        table[:, len(regions.inputs) + field.input]
-        if field.is_flag
-        else words_at(regions.inputs[field.input], table[:, field.input])
-        for field in design.interface.fields
-    ]
-    return distinct(np.pad(np.stack(columns, axis=1), ((1, 0), (0, 0))))
+    chance.shuffle(points)
+    return distinct(np.pad(_words(design.interface, points), ((1, 0), (0, 0))))
+
+
+def outermost_words(interface: Interface) -> NDArray[np.uint64]:
+    """The flow with every port and flag at its lowest, and the flow with each at its highest."""
+    highest = [(1 << port.width) - 1 for port in interface.inputs] + [1] * len(interface.inputs)
+    return _words(interface, [(0,) * len(highest), tuple(highest)])
 
 
 def distinct(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -75,40 +76,35 @@ def _at_leaves(regions: Regions, chance: random.Random) -> Iterator[Point]:
 
 
 def _at_tests(regions: Regions, chance: random.Random) -> Iterator[Point]:
-    """Both sides of each threshold, and each gap, where the way taken changes the verdict."""
-    widest: dict[int, tuple[int, Region]] = {}
-    for node, region in regions.thresholds():
+    """At each test: the words on both sides of its threshold, and a gap, if they get there."""
+    highest: dict[int, Point] = {}
+    for node, region in regions.walk():
+        if node not in regions.last_left:
+            continue
         feature, last = regions.feature[node], regions.last_left[node]
-        sides = Span(last, last, False), Span(last + 1, last + 1, False)
-        decisive = _decisive(regions, node, region, *sides)
-        point = _inside(narrowed(decisive or region, feature, sides[0]), chance)
-        yield point
-        yield _moved(point, feature, last + 1)
-        if decisive and last >= widest.get(feature, (0, None))[0]:
-            widest[feature] = last, decisive
+        low, high, gap = region[feature]
+        sides = [Span(rank, rank, False) for rank in (last, last + 1) if low <= rank <= high]
+        for side in sides + [GAP] * gap:
+            at_test = narrowed(region, feature, side)
+            decisive = _decisive(regions, node, at_test)
+            yield (point := _inside(decisive or at_test, chance))
+            if decisive and side.high == last >= highest.get(feature, point)[feature]:
+                highest[feature] = point
 
     # Each bit of a port gets a chance to change a verdict, so that a miswired one shows.
-    for feature, (last, region) in widest.items():
-        point = _inside(narrowed(region, feature, Span(last, last, False)), chance)
+    for feature, point in highest.items():
         for bit in range(regions.inputs[feature].width):
-            yield _moved(point, feature, (last + (last >> bit & 1)) ^ 1 << bit)
-
-    for node, region in regions.walk():
-        if node in regions.last_left and region[feature := regions.feature[node]].gap:
-            decisive = _decisive(regions, node, region, GAP, GAP)
-            yield _inside(narrowed(decisive or region, feature, GAP), chance)
+            rank = (point[feature] + (point[feature] >> bit & 1)) ^ 1 << bit
+            yield (*point[:feature], rank & regions.everything[feature].high, *point[feature + 1 :])
 
 
-def _decisive(
-    regions: Regions, node: int, region: Region, left: Span, right: Span
-) -> Region | None:
-    """A part of `region` in which the node's two sides give different verdicts, when its feature
-    is in the span given for each. Elsewhere a wrong threshold would go unseen."""
-    feature = regions.feature[node]
+def _decisive(regions: Regions, node: int, region: Region) -> Region | None:
+    """A part of `region` to which the node's two sides give different verdicts. Anywhere else, a
+    flow that took the wrong side would go unseen."""
     pairs = (
         (regions.verdict[one] != regions.verdict[other], shared)
-        for one, part in regions.leaves(regions.left[node], narrowed(region, feature, left))
-        for other, shared in regions.leaves(regions.right[node], narrowed(part, feature, right))
+        for one, part in regions.leaves(regions.left[node], region)
+        for other, shared in regions.leaves(regions.right[node], part)
     )
     return next((shared for differ, shared in islice(pairs, _MOST_PAIRS) if differ), None)
 
@@ -134,5 +130,12 @@ def _inside(region: Region, chance: random.Random) -> Point:
     return (*ranks, *gaps)
 
 
-def _moved(point: Point, feature: int, rank: int) -> Point:
-    return (*point[:feature], rank, *point[feature + 1 :])
+def _words(interface: Interface, points: list[Point]) -> NDArray[np.uint64]:
+    table = np.array(points, dtype=np.uint64)
+    columns = [
+        table[:, len(interface.inputs) + field.input]
+        if field.is_flag
+        else words_at(interface.inputs[field.input], table[:, field.input])
+        for field in interface.fields
+    ]
+    return np.stack(columns, axis=1)

@@ -16,8 +16,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.gateware.stream import ring_slots
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.vectors import unpack
-from treegate.hwgen.tools import ToolError, run_yowasp
-from treegate.sim.builds import DesignFaultError
+from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_yowasp
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.regions import Regions
 
@@ -64,8 +63,8 @@ def prove_core(design: Design, timeout: float) -> Check:
         inputs = _refute(
             design, files, interface.core_name, harness, interface.latency + 1, timeout
         )
-    except DesignFaultError as fault:
-        return Check("formal", test, fault=str(fault))
+    except ToolError as error:
+        return Check("formal", test, fault=_not_proved(error))
     if inputs is None:
         return Check("formal", test)
     mistimed, given = divmod(inputs["outcome"], 1 << interface.class_width)
@@ -91,9 +90,15 @@ def prove_wrapper(design: Design, timeout: float) -> Check:
     try:
         if _refute(design, files, interface.name, harness, 2, timeout) is not None:
             fault = "the wrapper breaks the handshake, or does not work as the generated one does"
-    except DesignFaultError as error:
-        fault = str(error)
+    except ToolError as error:
+        fault = _not_proved(error)
     return Check("formal", "wrapper_keeps_handshake", fault=fault)
+
+
+def _not_proved(error: ToolError) -> str:
+    if "@other_clocks" in str(error):
+        return "not proved: a register is not on the clock's rising edge"
+    return f"not proved: {error}"
 
 
 def _reference(design: Design) -> dict[str, str]:
@@ -136,12 +141,7 @@ def _refute(
         def yosys(script: str, inputs: Mapping[str, str]) -> str:
             for name, text in {**inputs, "script.ys": script}.items():
                 (folder / name).write_text(text, encoding="utf-8")
-            try:
-                return run_yowasp("yosys", ["-s", "script.ys"], folder, timeout)
-            except ToolError as error:
-                other_clock = "@other_clocks" in str(error)
-                cause = "a register is not on the clock's rising edge" if other_clock else error
-                raise DesignFaultError(f"not proved: {cause}") from error
+            return run_yowasp("yosys", ["-s", "script.ys"], folder, timeout)
 
         def solve(solver: str) -> str:
             inputs = {"gate.v": _GATE, "solve.abc": _ABC.format(clocks=clocks, solver=solver)}
@@ -151,9 +151,14 @@ def _refute(
         script = _YOSYS.format(files=" ".join(files), top=top, harness=name)
         yosys(script, {**files, f"{name}.v": harness})
 
-        # Kissat is several times quicker to prove, but gives no counterexample.
-        if "Result: Unsatisfiable." in solve("&get; &kissat"):
-            return None
+        # Kissat is several times quicker, but gives no counterexample and crashes on a constant.
+        try:
+            if "Result: Unsatisfiable." in solve("&get; &kissat"):
+                return None
+        except ToolTimeoutError:
+            raise
+        except ToolError:
+            pass
         solve("iprove; write_status status.txt")
         return _witness((folder / "status.txt").read_text(), (folder / "inputs.txt").read_text())
 
@@ -164,7 +169,7 @@ def _witness(status: str, input_map: str) -> dict[str, int] | None:
     if answer == "snl_UNSAT":
         return None
     if answer != "snl_SAT":
-        raise DesignFaultError("not proved: the solver gave up")
+        raise ToolError("the solver gave up")
     ones = {index for index, bit in enumerate("".join(rest[4:])) if bit == "1"}
     inputs: dict[str, int] = {}
     for index, bit, name in re.findall(r"(?m)^input (\d+) (\d+) (\w+)$", input_map):

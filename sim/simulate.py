@@ -11,10 +11,12 @@ import cocotb_tools.config as cocotb
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.handoff.vectors import hexadecimal
 from treegate.hwgen.tools import ToolError
 from treegate.sim import builds, toolchain
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
+from treegate.sim.directed import outermost_words
 from treegate.sim.toolchain import Icarus, Verilator
 
 TESTS = ("core", "full_rate", "gaps_and_stalls", "reset_in_mid_stream")
@@ -41,7 +43,9 @@ def run_benches(
 
     shares = {"gaps_and_stalls": 20 * interface.stream_latency + 100, "reset_in_mid_stream": 32}
     stimulus = {
-        "flows": [bytes(flow[::-1]).hex() for flow in interface.pack(flows.words)],
+        "flows": hexadecimal(interface, flows.words),
+        "verdicts": flows.verdicts.tolist(),
+        "outermost": hexadecimal(interface, outermost_words(interface)),
         "latency": interface.latency,
         "stream_latency": interface.stream_latency,
         **shares,

@@ -1,10 +1,13 @@
 """All the checks of one design, run side by side."""
 
 import logging
-from collections.abc import Iterable, Iterator
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
-from multiprocessing.pool import ThreadPool
+from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import get_args
 
 import numpy as np
@@ -24,8 +27,9 @@ BENCH_REAL_FLOWS = 500
 BENCH_DIRECTED_FLOWS = 2000
 # From here on, optimizing the loop saves more time than it takes.
 OPTIMIZED_FLOWS = 400_000
-_LOOP_BATCH = 1 << 19
-_ICARUS_BATCH = 10_000
+_LOOP_PART = 1 << 17
+_ICARUS_PART = 5000
+_MOST_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,9 @@ class Simulation:
 def find_simulators(sim: Simulator | None) -> list[Icarus | Verilator]:
     if sim not in (None, *get_args(Simulator)):
         raise ValueError(f"the simulator must be 'icarus' or 'verilator', not {sim!r}")
-    finders = {"icarus": toolchain.icarus, "verilator": toolchain.verilator}
-    return [find() for name, find in finders.items() if sim in (None, name)]  # type: ignore[misc]
+    icarus = [] if sim == "verilator" else [toolchain.icarus()]
+    verilator = [] if sim == "icarus" else [toolchain.verilator()]
+    return [*icarus, *verilator]
 
 
 def simulate(
@@ -57,50 +62,65 @@ def simulate(
     def batches() -> Iterator[Flows]:
         nonlocal counted
         for rows in real:
-            for start in range(0, len(rows), _LOOP_BATCH):
-                batch = Flows.of_rows(design, rows[start : start + _LOOP_BATCH])
+            for start in range(0, len(rows), _LOOP_PART):
+                batch = Flows.of_rows(design, rows[start : start + _LOOP_PART])
                 counted += len(batch)
                 yield batch
 
     later = batches()
     first = _gather(directed[:0], later, BENCH_REAL_FLOWS)
-    spread = np.arange(len(directed)) % -(-len(directed) // BENCH_DIRECTED_FLOWS) == 0
-    benched = directed[np.flatnonzero(spread)] + first[:BENCH_REAL_FLOWS]
-    rest = directed[np.flatnonzero(~spread)] + first[BENCH_REAL_FLOWS:]
+    benched = Flows.joined([directed[:BENCH_DIRECTED_FLOWS], first[:BENCH_REAL_FLOWS]])
+    rest = Flows.joined([directed[BENCH_DIRECTED_FLOWS:], first[BENCH_REAL_FLOWS:]])
 
     log.info("Simulating the Verilog")
     with ThreadPool(len(tools)) as pool:
         benches = pool.map_async(lambda tool: run_benches(design, tool, benched, timeout), tools)
         rest = _gather(rest, later, OPTIMIZED_FLOWS)
-        bulk = [_run_all(design, tools[-1], rest, later, timeout)] if len(rest) else []
+        bulk = [run_all(design, tools[-1], rest, later, timeout)] if len(rest) else []
         return Simulation((*chain(*benches.get()), *bulk), benched, counted)
 
 
 def _gather(flows: Flows, batches: Iterator[Flows], enough: int) -> Flows:
     """`flows`, with batches added until there are enough or no more."""
-    while len(flows) < enough and (batch := next(batches, None)) is not None:
-        flows += batch
-    return flows
+    parts, count = [flows], len(flows)
+    while count < enough and (batch := next(batches, None)) is not None:
+        parts.append(batch)
+        count += len(batch)
+    return Flows.joined(parts)
 
 
-def _run_all(
+def run_all(
     design: Design, tool: Icarus | Verilator, first: Flows, later: Iterator[Flows], timeout: float
 ) -> Check:
-    """Batches, one in memory at a time, until they end or the design shows a fault."""
-    total = Check("icarus" if isinstance(tool, Icarus) else "verilator", "all_flows")
-    batches = chain([first], later)
+    """Flows at full rate, a few parts at a time, until they end or the design shows a fault."""
+    run: Callable[[Flows], Check]
     if isinstance(tool, Icarus):
-        parts = (b[n : n + _ICARUS_BATCH] for b in batches for n in range(0, len(b), _ICARUS_BATCH))
-        checks = (run_benches(design, tool, part, timeout, ["full_rate"])[0] for part in parts)
+        size, total = _ICARUS_PART, Check("icarus", "all_flows")
+        run = lambda part: run_benches(design, tool, part, timeout, ["full_rate"])[0]  # noqa: E731
     else:
+        size, total = _LOOP_PART, Check("verilator", "all_flows")
         try:
             program = verilator_loop(design, tool, timeout, len(first) >= OPTIMIZED_FLOWS)
         except DesignFaultError as fault:
             return replace(total, fault=str(fault))
-        checks = (run_loop(design, program, batch, timeout) for batch in batches)
-    for check in checks:
+        run = partial(run_loop, design, program, timeout=timeout)
+
+    parts = (b[n : n + size] for b in chain([first], later) for n in range(0, len(b), size))
+    for check in _side_by_side(run, parts):
         total += check
         log.info("Simulating the Verilog: %s flows so far", f"{total.flows:,}")
         if total.fault:
             break
     return total
+
+
+def _side_by_side(run: Callable[[Flows], Check], parts: Iterable[Flows]) -> Iterator[Check]:
+    """Like `map`, on a few cores. A pool's own `imap` would read all the parts ahead."""
+    workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
+    with ThreadPool(workers) as pool:
+        running: deque[AsyncResult[Check]] = deque()
+        for part in parts:
+            running.append(pool.apply_async(run, [part]))
+            if len(running) > workers:
+                yield running.popleft().get()
+        yield from (result.get() for result in running)

@@ -1,6 +1,7 @@
 """What a verification found: as values, as text for the terminal, and as files for a CI job."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.handoff.text import printable
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.interface import Label
 from treegate.sim.checks import Check, WrongVerdict
@@ -142,18 +144,13 @@ def explain(design: Design, tool: str, wrong: WrongVerdict) -> Mismatch:
     )
 
 
-def raw_flow(inputs: tuple[Input, ...], row: tuple[float, ...]) -> dict[str, Value]:
+def raw_flow(inputs: tuple[Input, ...], row: Iterable[float]) -> dict[str, Value]:
     """A coded row as a flow file would hold it."""
-    return {port.feature: _raw(port, value) for port, value in zip(inputs, row, strict=True)}
+    return {port.feature: _raw(port, float(value)) for port, value in zip(inputs, row, strict=True)}
 
 
 def flow_text(flow: dict[str, Value]) -> str:
     return ", ".join(f"{name}={'missing' if v is None else v}" for name, v in flow.items())
-
-
-def printable(text: str) -> str:
-    """Names and labels are users' text, which must not steer a terminal or break XML."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _raw(port: Input, value: float) -> Value:

@@ -1,6 +1,5 @@
 """The data sheet, C header, test bench, golden vectors, FuseSoC core and constraints."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
+from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerModel
@@ -44,9 +44,9 @@ def handoff_files(
     period = f"{1000 / min(0.9 * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
         "data_sheet": fill(
-            "README.md", figures=figures, given=set(verdicts.tolist()), text=_markdown, span=_span
+            "README.md", figures=figures, given=set(verdicts.tolist()), text=markdown, span=_span
         ),
-        "header": fill("header.h", nodes=_nodes(design.integer_model), string=_c_string),
+        "header": fill("header.h", nodes=_nodes(design.integer_model), string=c_string),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
         "fusesoc": fill("fusesoc.core"),
@@ -79,14 +79,3 @@ def _span(port: Input) -> str:
     if not port.fraction_bits:
         return "{:,} to {:,}".format(*port.levels)
     return "{:.10g} to {:.10g}".format(*(level / 2**port.fraction_bits for level in port.levels))
-
-
-def _markdown(value: object) -> str:
-    printable = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable)
-
-
-def _c_string(value: object) -> str:
-    plain = re.compile(r"[\w .,:+\-/()]", re.ASCII)
-    octets = str(value).encode(errors="replace")
-    return '"' + "".join(chr(o) if plain.match(chr(o)) else f"\\{o:03o}" for o in octets) + '"'

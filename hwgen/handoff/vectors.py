@@ -12,8 +12,8 @@ def write_vectors(
     interface: Interface, words: NDArray[np.uint64], verdicts: NDArray[np.intp]
 ) -> str:
     lines = ["// Golden vectors, one flow a line: s_axis_tdata, an underscore, m_axis_tdata."]
-    for flow, verdict in zip(interface.pack(words), verdicts.tolist(), strict=True):
-        lines.append(f"{bytes(flow[::-1]).hex()}_{verdict:0{interface.verdict_width // 4}x}")
+    for flow, verdict in zip(hexadecimal(interface, words), verdicts.tolist(), strict=True):
+        lines.append(f"{flow}_{verdict:0{interface.verdict_width // 4}x}")
     return "\n".join([*lines, ""])
 
 
@@ -34,6 +34,11 @@ def read_vectors(interface: Interface, text: str) -> tuple[NDArray[np.uint64], N
     if not words:
         raise ValueError("it holds no vectors")
     return np.array(words, dtype=np.uint64), np.array(verdicts, dtype=np.intp)
+
+
+def hexadecimal(interface: Interface, words: NDArray[np.uint64]) -> list[str]:
+    """Each flow's `s_axis_tdata`."""
+    return [flow[::-1].tobytes().hex() for flow in interface.pack(words)]
 
 
 def unpack(interface: Interface, tdata: int) -> list[int]:

@@ -1,0 +1,19 @@
+"""Users' names and labels, made to stay plain text wherever they are written."""
+
+import re
+
+
+def printable(text: str) -> str:
+    """With control characters spelled out, so that it cannot steer a terminal or break XML."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def markdown(value: object) -> str:
+    special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
+    return re.sub(special, r"\\\g<0>", printable(str(value)))
+
+
+def c_string(value: object) -> str:
+    plain = re.compile(r"[\w .,:+\-/()]", re.ASCII)
+    octets = str(value).encode(errors="replace")
+    return '"' + "".join(chr(o) if plain.match(chr(o)) else f"\\{o:03o}" for o in octets) + '"'

@@ -1,0 +1,269 @@
+"""What retraining changed between two bundles."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from treegate.findings import Value, flow_text, raw_flow
+from treegate.flows import Source, read
+from treegate.flows.labels import UNLABELLED, LabelReader, Labels, choose_label
+from treegate.flows.names import fold, match
+from treegate.flows.tables import open_tables
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.store import Bundle, open_bundle
+from treegate.hwgen.handoff.text import printable
+from treegate.hwgen.model.formats import FLOAT32_MAX
+from treegate.hwgen.model.interface import Label
+from treegate.sim.directed import directed_words
+
+_KEPT_FLOWS = 1000
+_SHOWN = 8
+_FIGURES = ("target", "luts", "flip_flops", "block_rams", "mhz", "leaves", "depth", "accuracy")
+
+
+@dataclass(frozen=True)
+class ChangedFlow:
+    """`number` counts the flows compared, from 1."""
+
+    number: int
+    flow: dict[str, Value]
+    old: Label
+    new: Label
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Each pair is the old bundle's value and the new one's, with None for what a bundle lacks.
+
+    `ports` holds those that changed, by feature. `figures` holds the latency, the classes and what
+    each build recorded. Of the `flows` compared, which are directed ones unless `on_data`,
+    `changes` counts those that went from one verdict to another, and `examples` are the first.
+    `accuracy` is measured on the data's column `label`, if it has one.
+    """
+
+    ports: dict[str, tuple[str | None, str | None]]
+    figures: dict[str, tuple[Any, Any]]
+    same_verilog: bool
+    on_data: bool
+    flows: int
+    changes: dict[tuple[Label, Label], int]
+    examples: tuple[ChangedFlow, ...]
+    label: str | None
+    accuracy: tuple[float | None, float | None]
+
+    @property
+    def changed(self) -> int:
+        return sum(self.changes.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        def sides(pair: tuple[Any, Any]) -> dict[str, Any]:
+            return {"old": pair[0], "new": pair[1]}
+
+        return {
+            "ports": {feature: sides(pair) for feature, pair in self.ports.items()},
+            **{name: sides(pair) for name, pair in self.figures.items()},
+            "same_verilog": self.same_verilog,
+            "on_data": self.on_data,
+            "flows": self.flows,
+            "changed": self.changed,
+            "changes": [sides(pair) | {"flows": count} for pair, count in self.changes.items()],
+            "examples": [asdict(example) for example in self.examples],
+            "label": self.label,
+            "accuracy_on_data": sides(self.accuracy),
+        }
+
+    def lines(self) -> list[str]:
+        lines = [f"Verilog: {'the same' if self.same_verilog else 'differs'}"]
+        lines += [_change(f"Port of {feature}", *pair) for feature, pair in self.ports.items()]
+        lines += [] if self.ports else ["Ports: the same"]
+        titles = {"luts": "LUTs", "latency": "Latency", "accuracy": "Accuracy when built"}
+        for name, pair in self.figures.items():
+            title = titles.get(name, name.replace("_", " ").capitalize())
+            if pair[0] != pair[1] or (name in titles and pair[0] is not None):
+                lines.append(_change(title, *(map(_percent, pair) if name == "accuracy" else pair)))
+        if self.label:
+            lines.append(_change(f"Accuracy on {self.label}", *map(_percent, self.accuracy)))
+        kind = "flows" if self.on_data else "directed flows, which are made up"
+        lines.append(f"Verdicts differ on {self.changed:,} of {self.flows:,} {kind}")
+        commonest = list(self.changes.items())[:_SHOWN]
+        lines += [f"  {old} -> {new}: {count:,}" for (old, new), count in commonest]
+        lines += [
+            f"  flow {found.number:,} ({found.old} -> {found.new}): {flow_text(found.flow)}"
+            for found in self.examples[: _SHOWN // 2]
+        ]
+        return [printable(line) for line in lines]
+
+
+def diff(
+    old: str | os.PathLike[str],
+    new: str | os.PathLike[str],
+    data: Source | None = None,
+    *,
+    label: str | None = None,
+) -> Difference:
+    """Compare two bundles' ports and figures, and their models' verdicts on `data`.
+
+    Without data, the verdicts are compared on both bundles' directed flows. `label` names the
+    data's true classes; by default it is the column that `build` would choose.
+    """
+    if label is not None and data is None:
+        raise ValueError("a label column was named, but no flows were given")
+    bundles = open_bundle(old), open_bundle(new)
+    before, after = designs = bundles[0].design, bundles[1].design
+    columns, renamed = _columns(before, after)
+    batches = [_directed(designs, renamed)] if data is None else read(data, columns)
+
+    verdicts: list[NDArray[np.int16]] = []
+    examples: list[ChangedFlow] = []
+    for batch in batches:
+        batch = batch.assign(**{name: batch[same] for name, same in renamed.items()})
+        verdicts.append(np.stack([_verdicts(d, batch, data is not None) for d in designs]))
+        examples += islice(_changed(designs, batch, verdicts[-1]), _KEPT_FLOWS - len(examples))
+    given = np.concatenate(verdicts, axis=1)
+
+    column, truth = _labels(data, label) if data is not None else (None, None)
+    accuracy = _accuracy(before, given[0], truth), _accuracy(after, given[1], truth)
+    if label is not None and accuracy == (None, None):
+        raise ValueError(f"the column {label!r} holds none of these bundles' classes")
+    figures = _figures(bundles[0]), _figures(bundles[1])
+    ports = _ports(before, {}), _ports(after, renamed)
+    return Difference(
+        ports={name: pair for name, pair in _paired(*ports) if pair[0] != pair[1]},
+        figures=dict(_paired(*figures)),
+        same_verilog=before.verilog == after.verilog,
+        on_data=data is not None,
+        flows=given.shape[1],
+        changes=_changes(given, before.interface.classes, after.interface.classes),
+        examples=tuple(examples),
+        label=None if accuracy == (None, None) else column,
+        accuracy=accuracy,
+    )
+
+
+def _columns(old: Design, new: Design) -> tuple[dict[str, bool], dict[str, str]]:
+    """Whether each feature is text, and the old name of each that differs only in spelling."""
+    columns = {port.feature: port.kind == "category" for port in old.interface.inputs}
+    renamed = match([port.feature for port in new.interface.inputs], list(columns))
+    for port in new.interface.inputs:
+        is_text = port.kind == "category"
+        if columns.setdefault(renamed.get(port.feature, port.feature), is_text) != is_text:
+            raise ValueError(f"{port.feature!r} is text in one bundle and a number in the other")
+    return columns, renamed
+
+
+def _directed(designs: Iterable[Design], renamed: dict[str, str]) -> pd.DataFrame:
+    """Both sets of directed flows. A feature that one set lacks is drawn from the other."""
+    sets = []
+    for design in designs:
+        rows = design.interface.decode(directed_words(design))
+        flows = pd.DataFrame([raw_flow(design.interface.inputs, row) for row in rows])
+        sets.append(flows.rename(columns=renamed) if sets else flows)
+    filled = [
+        own.assign(**{c: np.resize(other[c], len(own)) for c in other if c not in own})
+        for own, other in (sets, sets[::-1])
+    ]
+    return pd.concat(filled).drop_duplicates(ignore_index=True)
+
+
+def _verdicts(design: Design, flows: pd.DataFrame, real: bool) -> NDArray[np.int16]:
+    rows = design.interface.code(flows)
+    if real:
+        design.interface.encode(rows)  # refuses what the core could not be given
+    return design.verdicts(rows).astype(np.int16)
+
+
+def _changed(
+    designs: Iterable[Design], flows: pd.DataFrame, given: NDArray[np.int16]
+) -> Iterator[ChangedFlow]:
+    old, new = (
+        np.array(design.interface.classes, dtype=object)[codes]
+        for design, codes in zip(designs, given, strict=True)
+    )
+    for n in np.flatnonzero(old != new).tolist():
+        flow = {str(name): _plain(value) for name, value in flows.iloc[n].items()}
+        yield ChangedFlow(int(flows.index[n]) + 1, flow, old[n], new[n])
+
+
+def _plain(value: Any) -> Value:
+    if isinstance(value, str) or pd.isna(value):
+        return value if isinstance(value, str) else None
+    number = min(max(float(value), -FLOAT32_MAX), FLOAT32_MAX)
+    return int(number) if number.is_integer() and abs(number) < 2**64 else number
+
+
+def _changes(
+    given: NDArray[np.int16], old: tuple[Label, ...], new: tuple[Label, ...]
+) -> dict[tuple[Label, Label], int]:
+    pairs, counts = np.unique(given[0].astype(np.intp) * len(new) + given[1], return_counts=True)
+    labels = [(old[pair // len(new)], new[pair % len(new)]) for pair in pairs]
+    counted = Counter(dict(zip(labels, counts.tolist(), strict=True)))
+    return {pair: count for pair, count in counted.most_common() if pair[0] != pair[1]}
+
+
+def _labels(data: Source, given: str | None) -> tuple[str | None, Labels | None]:
+    """The label column, read as training reads it."""
+    tables = open_tables(data, None)
+    column = choose_label(tables[0], given)
+    if column is None:
+        return None, None
+    reader = LabelReader(column, tables[0].layout, None, column in tables[0].typed_text)
+    for table in tables:
+        start = 0
+        for (run,) in table.read([choose_label(table, column) or column]):
+            reader.add(run, table.name, start)
+            start += len(run)
+    return column, reader.finish()
+
+
+def _accuracy(design: Design, given: NDArray[np.int16], truth: Labels | None) -> float | None:
+    """None if the labels are not this design's kind of label at all."""
+    codes = {fold(str(name)): code for code, name in enumerate(design.interface.classes)}
+    names = [] if truth is None else [fold(str(name)) for name in truth.values]
+    if truth is None or not codes.keys() & names:
+        return None
+    # A build with --benign calls every other label "attack".
+    other = codes.get("attack", -1) if len(codes) == 2 else -1
+    true_codes = np.array([codes.get(name, other) for name in names])
+    labelled = truth.codes != UNLABELLED
+    return float(np.mean(true_codes[truth.codes[labelled]] == given[labelled]))
+
+
+def _ports(design: Design, renamed: dict[str, str]) -> dict[str, str]:
+    interface, ports = design.interface, {}
+    for number, port in enumerate(interface.inputs):
+        bits = " and ".join(str(f.offset) for f in interface.fields if f.input == number)
+        codes = f" ({', '.join(port.categories)})" if port.categories else ""
+        text = f"{port.port}, {port}{codes}, TDATA bit {bits}"
+        ports[renamed.get(port.feature, port.feature)] = text
+    return ports
+
+
+def _figures(bundle: Bundle) -> dict[str, Any]:
+    interface = bundle.design.interface
+    return {
+        "name": interface.name,
+        "latency": interface.latency,
+        "tuser_width": interface.user_width,
+        "classes": list(interface.classes),
+        **{name: bundle.figures.get(name) for name in _FIGURES},
+    }
+
+
+def _paired(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    return ((name, (old.get(name), new.get(name))) for name in old | new)
+
+
+def _change(title: str, old: object, new: object) -> str:
+    old, new = ("none" if value is None else value for value in (old, new))
+    return f"{title}: {old}" if old == new else f"{title}: {old} -> {new}"
+
+
+def _percent(share: float | None) -> str | None:
+    return None if share is None else f"{share:.2%}"
