@@ -12,11 +12,11 @@ from treegate.hwgen.cost.timing import check_router, clock_rate
 from treegate.hwgen.gateware.core import Core
 from treegate.hwgen.gateware.verilog import core_verilog, wrapper_verilog
 from treegate.hwgen.logic.network import Logic, check_stages, map_logic, pipeline
-from treegate.hwgen.model.integer import integer_model
+from treegate.hwgen.model.ensemble import Trees, trees_of
+from treegate.hwgen.model.integer import on_ports
 from treegate.hwgen.model.interface import Interface, Label, check_user_width
 from treegate.hwgen.model.names import check_identifier
 from treegate.hwgen.model.quantize import USUAL_WIDTH, Column, choose_inputs
-from treegate.hwgen.model.tree import Tree, from_sklearn
 
 log = logging.getLogger(__name__)
 
@@ -58,23 +58,24 @@ class Hardware:
 
 def compile_model(model: Any, columns: Sequence[Column], **hardware: Any) -> Design:
     """Hardware that equals `model`, whose features `columns` describe. See `Hardware`."""
-    tree, classes = from_sklearn(model), tuple(model.classes_.tolist())
-    interface, core = _core(tree, classes, columns, Hardware(**hardware))
+    trees, classes = trees_of(model), tuple(model.classes_.tolist())
+    interface, core = _core(trees, classes, columns, Hardware(**hardware))
     return Design(interface, model, core, wrapper_verilog(interface))
 
 
-def core_luts(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> int:
+def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
     """The LUTs, by synthesis, of the core that `compile_model` would make."""
-    interface, core = _core(tree, tuple(range(tree.shares.shape[1])), columns, hardware)
+    interface, core = _core(trees, tuple(range(trees[0].shares.shape[1])), columns, hardware)
     return count_cells(core, interface.core_name, hardware.device).luts
 
 
 def _core(
-    tree: Tree, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
+    trees: Trees, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
 ) -> tuple[Interface, str]:
-    model = integer_model(tree, choose_inputs(columns, tree, hardware.widest_fixed))
-    lut_size = _SINGLE_STAGE_LUT_SIZE if hardware.stages == 1 else hardware.device.lut_size
-    logic = map_logic(model, lut_size)
+    inputs = choose_inputs(columns, *trees, widest_fixed=hardware.widest_fixed)
+    small_pieces = hardware.stages == 1 and len(trees) == 1
+    lut_size = _SINGLE_STAGE_LUT_SIZE if small_pieces else hardware.device.lut_size
+    logic = map_logic(on_ports(trees, inputs), lut_size)
     if hardware.mhz is None:
         return _pipelined(logic, classes, hardware, hardware.stages)
 

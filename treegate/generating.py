@@ -1,9 +1,8 @@
-"""A bundle from a tree that the user has fitted."""
+"""A bundle from a model that the user has fitted."""
 
-import copy
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -16,12 +15,11 @@ from treegate.delivery import Result, check_ready, deliver
 from treegate.flows import Source, column_names, declared_widths, read
 from treegate.flows.names import listed, match, require
 from treegate.hwgen.compile import Hardware, compile_model
-from treegate.hwgen.fit.estimator import LutTreeClassifier
-from treegate.hwgen.fit.snap import snap as snap_thresholds
+from treegate.hwgen.importers.imported import Imported
+from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.formats import FLOAT32_MAX, splits_numbers
-from treegate.hwgen.model.quantize import Column, describe_values
-from treegate.hwgen.model.storage import load_model
-from treegate.hwgen.model.tree import Tree, from_sklearn
+from treegate.hwgen.model.quantize import Column, describe_values, thresholds_of
 from treegate.options import CoreOptions, HardwareOptions, check_known, pick
 from treegate.ports import with_widths
 
@@ -39,75 +37,65 @@ def generate(
     layout: str | os.PathLike[str] | None = None,
     **options: Unpack[CoreOptions],
 ) -> Result:
-    """Write a bundle for a fitted tree, given as an estimator or as the path of a skops file.
+    """Write a bundle for a fitted tree or ensemble, given as an object or as its file's path.
 
-    `data` shows each feature's range and kind, and every flow in it is verified. The core equals
-    the model on every input, unless `snap` lets thresholds move where `data` has no flow to mind.
-    `features` names the model's columns if it was fitted without names.
+    `data` shows each feature's range and kind, and every flow in it is verified. A tree keeps its
+    function on every input; an ensemble's leaf values are rounded, finely. `snap` lets thresholds
+    and leaf values move as far as no flow in `data` changes class. `features` names the model's
+    columns if it was fitted without names.
     """
     check_known(options, CoreOptions)
     hardware = Hardware(**pick(options, HardwareOptions))
-    model = _own_copy(model)
-    tree = from_sklearn(model)
+    is_path = isinstance(model, str | os.PathLike)
+    original = import_model(read_model(Path(model)) if is_path else model)
     header = column_names(data, layout=layout)
-    names = _feature_names(model, features, header)
+    names = _feature_names(original, features, header)
     check_ready(output, hardware, options)
 
-    wanted = dict.fromkeys(names, False)
-    batches = [batch[names].drop_duplicates() for batch in read(data, wanted, layout=layout)]
+    def flows() -> Iterator[pd.DataFrame]:
+        return read(data, dict.fromkeys(names, False), layout=layout)
+
+    batches = [batch[names].value_counts(sort=False, dropna=False) for batch in flows()]
     if not sum(map(len, batches)):
         raise ValueError("the data holds no flows")
-    rows = pd.concat(batches).to_numpy(dtype=np.float64)
-    columns = _columns(tree, names, rows, nullable, declared_widths(data, layout=layout))
+    counts = pd.concat(batches)
+    rows = counts.index.to_frame().to_numpy(dtype=np.float64)
+    columns = _columns(original.trees, names, rows, nullable, declared_widths(data, layout=layout))
     columns = with_widths(columns, options.get("width"), header)
 
-    original = model
-    if snap:
-        log.info("Moving thresholds")
-        rounded = np.clip(rows, -FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
-        tree = snap_thresholds(tree, rounded, [column.kind == "integer" for column in columns])
-        model = copy.deepcopy(model)
-        model.tree_.threshold[...] = tree.threshold
-    log.info("Compiling a tree of %s leaves", f"{tree.leaves:,}")
-    design = compile_model(model, columns, **vars(hardware))
+    log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in original.trees):,}")
+    rows = np.ascontiguousarray(np.clip(rows, -FLOAT32_MAX, FLOAT32_MAX))
+    wanted = original.predict(rows)
+    trees = original.for_hardware(rows, wanted, [c.kind == "integer" for c in columns], snap)
+    plain = model_of(trees, original.classes, len(names), names)
+    design = compile_model(plain, columns, **vars(hardware))
 
-    changed = None
-    if snap:
-        before = replace(design, model=original)
-        coded = map(design.interface.code, read(data, wanted, layout=layout))
-        changed = sum(int((design.verdicts(c) != before.verdicts(c)).sum()) for c in coded)
-    flows = read(data, wanted, layout=layout)
-    return deliver(design, columns, flows, output, options, changed=changed)
+    changed = int(counts.to_numpy()[design.verdicts(rows) != wanted].sum())
+    known: dict[str, Any] = {"changed": changed} if snap else {}
+    if len(trees) > 1 or changed:
+        known["agreement"] = int(counts.sum()) - changed, int(counts.sum())
+    return deliver(design, columns, flows(), output, options, **known)
 
 
-def _own_copy(model: Any) -> Any:
-    if isinstance(model, str | os.PathLike):
-        return load_model(Path(model))
-    if isinstance(model, LutTreeClassifier):
-        model = getattr(model, "model_", model)
-    model = copy.copy(model)
-    if isinstance(getattr(model, "random_state", None), np.random.RandomState):
-        model.random_state = None  # only fitting uses it, and a bundle's model holds nothing else
-    return model
-
-
-def _feature_names(model: Any, given: Sequence[str] | None, header: list[str]) -> list[str]:
-    count = model.n_features_in_
-    if given is None:
-        given = getattr(model, "feature_names_in_", None)
-    if given is None and len(header) != count:
+def _feature_names(model: Imported, given: Sequence[str] | None, header: list[str]) -> list[str]:
+    if given is None and model.names is not None:
+        # LightGBM stores a name with underscores for its spaces.
+        spelled = {column.replace(" ", "_"): column for column in header}
+        known = match(model.names, header)
+        given = [n if n in known else spelled.get(n.lstrip("_"), n) for n in map(str, model.names)]
+    if given is None and len(header) != model.features:
         raise ValueError(
-            f"the model has {count} unnamed features and the data has {len(header)} columns "
-            f"({listed(header)}); name the model's, in order, with --features"
+            f"the model has {model.features} unnamed features and the data has {len(header)} "
+            f"columns ({listed(header)}); name the model's, in order, with --features"
         )
-    names = header if given is None else [str(name) for name in given]
-    if len(set(names)) != count or len(names) != count:
-        raise ValueError(f"the model takes {count} distinct features, not {listed(names)}")
+    names = header if given is None else list(given)
+    if not len(set(names)) == len(names) == model.features:
+        raise ValueError(f"the model takes {model.features} distinct features, not {listed(names)}")
     return names
 
 
 def _columns(
-    tree: Tree,
+    trees: Trees,
     names: list[str],
     rows: NDArray[np.float64],
     nullable: Sequence[str],
@@ -119,7 +107,7 @@ def _columns(
     columns = []
     for index, name in enumerate(names):
         column = describe_values(name, rows[:, index])
-        fitted_on_gaps = not all(map(splits_numbers, tree.threshold[tree.tests_of(index)]))
+        fitted_on_gaps = not all(map(splits_numbers, thresholds_of(index, trees)))
         gaps = column.gaps or fitted_on_gaps or trimmed[index] in flagged
         width = layout_widths[in_layout[name]] if name in in_layout else None
         columns.append(replace(column, gaps=gaps, layout_width=width))

@@ -12,6 +12,8 @@ Widths = Literal["data"] | Mapping[str, int | Literal["data"]] | None
 
 
 class FitOptions(TypedDict, total=False):
+    model: Literal["tree", "forest", "boosted"]
+    trees: int | None
     tree: Literal["lean", "full"]
     max_luts: int | None
     min_accuracy: float | None

@@ -12,11 +12,12 @@ from sklearn.utils.class_weight import compute_class_weight
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.compile import Hardware, compile_model, core_luts
-from treegate.hwgen.fit.estimator import LutTreeClassifier, check_goals
+from treegate.hwgen.fit.estimator import LutTreeClassifier, check_goals, starting_committee
 from treegate.hwgen.fit.snap import snap
+from treegate.hwgen.model.ensemble import Trees, model_of, trees_of
 from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.quantize import Column
-from treegate.hwgen.model.tree import Tree, from_sklearn, to_sklearn
+from treegate.hwgen.model.tree import from_sklearn
 from treegate.options import BuildOptions, FitOptions, HardwareOptions, pick
 from treegate.ports import column_of, with_widths
 from treegate.scoring import Scores, score
@@ -36,9 +37,12 @@ class Trained:
 
 
 def check_options(options: BuildOptions) -> Hardware:
-    """Refuse options that cannot work before any long step; gives the hardware that they ask for."""
+    """Refuse bad options before any long step; gives the hardware that they ask for."""
     fit = pick(options, FitOptions)
     check_goals(*(fit.get(goal) for goal in _GOALS))
+    size = len(starting_committee(fit.get("model", "tree"), fit.get("trees")).members)
+    if fit.get("tree") == "full" and size > 1:
+        raise ValueError("--tree full grows a single tree, so it goes with no other --model")
     if fit.get("tree", "lean") not in ("lean", "full"):
         raise ValueError(f"the tree must be 'lean' or 'full', not {fit['tree']!r}")
     if fit.get("class_weight") not in (None, "balanced"):
@@ -57,22 +61,22 @@ def train(
     columns = with_widths(list(map(column_of, features)), options.get("width"), known)
     rows = dataset.training(features)
 
-    log.info("Fitting a tree on %s distinct rows", f"{len(rows.y):,}")
+    log.info("Fitting on %s distinct rows", f"{len(rows.y):,}")
     # The tree sees what the ports will, so no threshold can fall outside one.
     saturated = np.clip(rows.X, *np.array([column.limits for column in columns]).T)
     fitting = replace(rows, X=saturated.astype(np.float32))
     if options.get("tree") == "full":
-        tree = _full_tree(fitting, columns, options.get("class_weight"), dataset.seed)
+        trees = _full_tree(fitting, columns, options.get("class_weight"), dataset.seed)
     else:
-        tree = _lean_tree(fitting, dataset, columns, hardware, pick(options, FitOptions))
+        trees = _lean_tree(fitting, dataset, columns, hardware, pick(options, FitOptions))
 
-    log.info("Compiling a tree of %s leaves", f"{tree.leaves:,}")
-    model = to_sklearn(tree, dataset.classes, len(columns), [column.name for column in columns])
+    log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in trees):,}")
+    model = model_of(trees, dataset.classes, len(columns), [column.name for column in columns])
     design = compile_model(model, columns, **vars(hardware))
     return Trained(design, tuple(columns), score(design, dataset, features, rows))
 
 
-def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, seed: int) -> Tree:
+def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, seed: int) -> Trees:
     weights = compute_class_weight(
         class_weight, classes=np.unique(rows.y), y=rows.y, sample_weight=rows.weight
     )
@@ -80,22 +84,24 @@ def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, 
     with np.errstate(all="ignore"):  # its check for infinities sums the rows in float32
         grown.fit(rows.X, rows.y, rows.weight * weights[rows.y])
     whole = [column.kind != "real" for column in columns]
-    return snap(from_sklearn(grown), rows.X, whole)
+    return snap((from_sklearn(grown),), rows.X, whole)
 
 
 def _lean_tree(
     rows: Rows, dataset: Dataset, columns: Sequence[Column], hardware: Hardware, fit: FitOptions
-) -> Tree:
+) -> Trees:
     classes = dataset.classes.tolist()
     if fit.get("max_false_alarms") is not None and len(classes) == 2 and dataset.benign is None:
         raise ValueError(f"a false-alarm rate needs --benign to name one of {classes}")
     estimator = LutTreeClassifier(
+        model=fit.get("model", "tree"),
+        trees=fit.get("trees"),
         max_luts=fit.get("max_luts"),
         min_accuracy=fit.get("min_accuracy"),
         max_false_alarms=fit.get("max_false_alarms"),
         benign=None if dataset.benign is None else classes.index(dataset.benign),
         class_weight=fit.get("class_weight"),
-        count_luts=lambda tree: core_luts(tree, columns, hardware),
+        count_luts=lambda trees: core_luts(trees, columns, hardware),
         random_state=dataset.seed,
     )
-    return from_sklearn(estimator.fit(rows.X, rows.y, rows.weight).model_)
+    return trees_of(estimator.fit(rows.X, rows.y, rows.weight).model_)

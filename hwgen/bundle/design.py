@@ -1,6 +1,5 @@
 """A model together with the hardware that equals it."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerModel, integer_model
 from treegate.hwgen.model.interface import Interface
-from treegate.hwgen.model.tree import Tree, from_sklearn
+from treegate.hwgen.model.tree import Tree, class_indices, from_sklearn
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class Design:
     model: Any
     core: str
     wrapper: str
+
+    @cached_property
+    def trees(self) -> Trees:
+        return trees_of(self.model)
 
     @cached_property
     def tree(self) -> Tree:
@@ -40,11 +44,4 @@ class Design:
 
     def verdicts(self, rows: NDArray[np.float64]) -> NDArray[np.intp]:
         """The oracle of every check: `model.predict` on coded rows, as indices into the classes."""
-        if not len(rows):
-            return np.zeros(0, dtype=np.intp)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            with np.errstate(all="ignore"):  # its check for infinities sums the rows in float32
-                labels = self.model.predict(rows)
-        order = np.argsort(self.model.classes_)
-        return np.asarray(order[np.searchsorted(self.model.classes_, labels, sorter=order)])
+        return class_indices(self.model, rows)

@@ -9,8 +9,8 @@ from typing import Any
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.folder import locked, publish
 from treegate.hwgen.bundle.manifest import MANIFEST, describe, parse
+from treegate.hwgen.model.ensemble import trees_of
 from treegate.hwgen.model.storage import dump_model, load_model
-from treegate.hwgen.model.tree import from_sklearn
 
 MODEL = "model.skops"
 
@@ -51,7 +51,7 @@ def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
             (folder / f"{module}.v").read_text(encoding="utf-8", errors="replace")
             for module in (interface.core_name, interface.name)
         )
-    from_sklearn(model)
+    trees_of(model)
     described = len(interface.inputs), list(interface.classes)
     if (model.n_features_in_, model.classes_.tolist()) != described:
         raise ValueError(f"{folder / MODEL} has other features or classes than {MANIFEST} lists")

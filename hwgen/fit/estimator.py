@@ -13,10 +13,13 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from treegate.hwgen.compile import Hardware, core_luts
 from treegate.hwgen.fit.binning import bin_rows
+from treegate.hwgen.fit.committee import USUAL_SIZE, Committee, Kind
 from treegate.hwgen.fit.explorer import Explorer
 from treegate.hwgen.fit.goals import FalseAlarms, Steering
+from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.quantize import describe_values
-from treegate.hwgen.model.tree import Tree, to_sklearn
+
+MOST_TREES = 100
 
 
 class LutTreeClassifier(ClassifierMixin, BaseEstimator):
@@ -26,6 +29,8 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
     the classes which a fully grown tree detects well. A fifth of the rows serves for validation.
 
     Args:
+        model: One `"tree"`, or a `"forest"` or `"boosted"` trees that vote.
+        trees: How many vote; by default 3 in a forest and 5 boosted.
         max_luts: Give the most accurate tree whose core synthesis finds within this many LUTs.
         min_accuracy: Give the smallest tree that reaches this accuracy in validation.
         max_false_alarms: For two classes, detect as much as this false-alarm rate allows.
@@ -36,21 +41,25 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
             `generate` makes with `width="data"`.
 
     Attributes:
-        model_: The result, a plain `DecisionTreeClassifier`.
+        model_: The result, a plain `DecisionTreeClassifier` or `RandomForestClassifier`.
     """
 
     def __init__(
         self,
         *,
+        model: Kind = "tree",
+        trees: int | None = None,
         max_luts: int | None = None,
         min_accuracy: float | None = None,
         max_false_alarms: float | None = None,
         benign: Any = None,
         class_weight: str | dict[Any, float] | None = None,
         effort: float = 1.0,
-        count_luts: Callable[[Tree], int] | None = None,
+        count_luts: Callable[[Trees], int] | None = None,
         random_state: int | None = 0,
     ) -> None:
+        self.model = model
+        self.trees = trees
         self.max_luts = max_luts
         self.min_accuracy = min_accuracy
         self.max_false_alarms = max_false_alarms
@@ -63,6 +72,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the tree. A weight counts as that many flows."""
         check_goals(self.max_luts, self.min_accuracy, self.max_false_alarms)
+        start = starting_committee(self.model, self.trees)
         rows, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         weights = _check_sample_weight(
@@ -79,8 +89,8 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         random = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
         binning = bin_rows(rows, codes, weights, len(self.classes_))
         explorer = Explorer(binning.problem, self.effort, random)
-        tree = self._steer(Steering(binning, explorer, class_weight, self._false_alarms()), rows)
-        self.model_ = to_sklearn(tree, self.classes_, self.n_features_in_)
+        steering = Steering(binning, explorer, start, class_weight, self._false_alarms())
+        self.model_ = model_of(self._steer(steering, rows), self.classes_, self.n_features_in_)
         if hasattr(self, "feature_names_in_"):
             self.model_.feature_names_in_ = self.feature_names_in_
         return self
@@ -88,7 +98,9 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=np.float32, ensure_all_finite="allow-nan")
-        return np.asarray(self.model_.tree_.predict(rows))
+        members = getattr(self.model_, "estimators_", [self.model_])
+        votes = np.sum([member.tree_.predict(rows) for member in members], axis=0)
+        return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         verdicts = self.predict_proba(X).argmax(axis=1)
@@ -99,19 +111,19 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _steer(self, steering: Steering, rows: NDArray[np.float32]) -> Tree:
-        def count_with_data_widths(tree: Tree) -> int:
+    def _steer(self, steering: Steering, rows: NDArray[np.float32]) -> Trees:
+        def count_with_data_widths(trees: Trees) -> int:
             columns = [describe_values(f"x{n}", values, "data") for n, values in enumerate(rows.T)]
-            return core_luts(tree, columns, Hardware())
+            return core_luts(trees, columns, Hardware())
 
         count_luts = self.count_luts or count_with_data_widths
         if self.min_accuracy is not None:
-            tree = steering.smallest_reaching(self.min_accuracy)
-            if self.max_luts is not None and (luts := count_luts(tree)) > self.max_luts:
+            trees = steering.smallest_reaching(self.min_accuracy)
+            if self.max_luts is not None and (luts := count_luts(trees)) > self.max_luts:
                 raise ValueError(
                     f"an accuracy of {self.min_accuracy} takes {luts} LUTs, not {self.max_luts}"
                 )
-            return tree
+            return trees
         if self.max_luts is not None:
             return steering.best_within(self.max_luts, count_luts)
         return steering.as_good_as_the_best()
@@ -129,6 +141,14 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"the benign label must be one of {classes}, not {self.benign!r}")
         benign = 0 if self.benign is None else classes.index(self.benign)
         return FalseAlarms(benign, self.max_false_alarms)
+
+
+def starting_committee(model: Kind, trees: int | None) -> Committee:
+    if model not in USUAL_SIZE:
+        raise ValueError(f"the model must be one of {', '.join(USUAL_SIZE)}, not {model!r}")
+    if trees is not None and (model == "tree" or not 2 <= trees <= MOST_TREES):
+        raise ValueError(f"--trees takes 2 to {MOST_TREES}, for a forest or a boosted model")
+    return Committee.of_leaves(model, trees or USUAL_SIZE[model])
 
 
 def check_goals(

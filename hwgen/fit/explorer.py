@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.fit.kernels import Nodes, Problem, verdicts
-from treegate.hwgen.fit.search import ONE_LEAF, all_rows, estimated_luts, improve
+from treegate.hwgen.fit.committee import Committee
+from treegate.hwgen.fit.kernels import Problem
+from treegate.hwgen.fit.search import all_rows, estimated_luts
 
 _VALIDATION_SHARE = 0.2
 # With fewer flows than this there is none to spare, and the training rows stand in.
@@ -23,13 +24,13 @@ _MOST_LUTS = 20_000
 
 @dataclass(frozen=True)
 class Candidate:
-    """A tree fitted at `price` errors per LUT.
+    """A tree, or several, fitted at `price` errors per LUT.
 
     `missed` is each class's misjudged flows among those it was fitted on, and `recall` each
     class's recall in validation (NaN for a class with no flows there).
     """
 
-    nodes: Nodes
+    committee: Committee
     price: float
     luts: float
     missed: NDArray[np.float64]
@@ -59,23 +60,25 @@ class Explorer:
         self,
         weights: NDArray[np.float64],
         class_weight: NDArray[np.float64],
-        start: Nodes,
+        start: Committee,
         price: float,
         effort: float,
     ) -> Candidate:
         problem = self.weighted(weights, class_weight)
-        nodes = improve(problem, start, price, effort * self._effort, self._random)
-        missed = self.totals(weights) - self._hits(nodes, weights)
-        recall = self.recall(nodes, self.validation)
-        return Candidate(nodes, price, estimated_luts(problem, nodes), missed, recall)
+        committee = start.improved(problem, price, effort * self._effort, self._random)
+        missed = self.totals(weights) - self._hits(committee, weights)
+        recall = self.recall(committee, self.validation)
+        return Candidate(committee, price, estimated_luts(problem, committee.nodes), missed, recall)
 
-    def ladder(self, class_weight: NDArray[np.float64]) -> list[Candidate]:
+    def ladder(self, start: Committee, class_weight: NDArray[np.float64]) -> list[Candidate]:
         """Ever larger trees, until the size has tripled with no gain in validation."""
         price = self.fitting.sum() / 10
-        rungs = [best := self.fit(self.fitting, class_weight, ONE_LEAF, price, 0)]
+        rungs = [best := self.fit(self.fitting, class_weight, start, price, 0)]
         while price > _LOWEST_PRICE * self._flow:
             price /= _PRICE_STEP
-            rungs.append(last := self.fit(self.fitting, class_weight, rungs[-1].nodes, price, 15))
+            rungs.append(
+                last := self.fit(self.fitting, class_weight, rungs[-1].committee, price, 15)
+            )
             if self.accuracy(last, class_weight) > self.accuracy(best, class_weight):
                 best = last
             if last.luts > min(3 * best.luts + 50, _MOST_LUTS) or not last.missed.any():
@@ -100,8 +103,8 @@ class Explorer:
         hits = self.totals(self.validation * (tree.predict(bins) == labels))
         return _ratio(hits, self.totals(self.validation))
 
-    def recall(self, nodes: Nodes, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return _ratio(self._hits(nodes, weights), self.totals(weights))
+    def recall(self, committee: Committee, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        return _ratio(self._hits(committee, weights), self.totals(weights))
 
     def weighted(self, weights: NDArray[np.float64], class_weight: NDArray[np.float64]) -> Problem:
         return self.problem._replace(weights=weights * class_weight[self.problem.labels])
@@ -109,10 +112,10 @@ class Explorer:
     def totals(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.bincount(self.problem.labels, weights, self.problem.classes).astype(np.float64)
 
-    def _hits(self, nodes: Nodes, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _hits(self, committee: Committee, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         rows = all_rows(self.problem._replace(weights=weights))
         right = np.zeros(len(weights), dtype=bool)
-        right[rows] = verdicts(self.problem, nodes, rows) == self.problem.labels[rows]
+        right[rows] = committee.verdicts(self.problem, rows) == self.problem.labels[rows]
         return self.totals(weights * right)
 
     def _draw(

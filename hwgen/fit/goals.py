@@ -2,16 +2,16 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.fit.binning import Binning
+from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.explorer import Candidate, Explorer
-from treegate.hwgen.fit.search import improve
-from treegate.hwgen.model.tree import Tree
+from treegate.hwgen.model.ensemble import Trees
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class FalseAlarms:
 @dataclass(frozen=True)
 class _Counted:
     candidate: Candidate
-    tree: Tree
+    trees: Trees
     luts: int
 
     def aim(self, budget: int) -> float:
@@ -53,6 +53,7 @@ class Steering:
         self,
         binning: Binning,
         explorer: Explorer,
+        start: Committee,
         class_weight: NDArray[np.float64],
         alarms: FalseAlarms | None,
     ) -> None:
@@ -60,48 +61,48 @@ class Steering:
         self._class_weight = class_weight
         self._emphasis = class_weight.copy()
         self._rows = explorer.fitting if alarms else explorer.everything
-        self._ladder = explorer.ladder(class_weight)
+        self._ladder = explorer.ladder(start, class_weight)
         self._best = max(self._ladder, key=self._accuracy)
 
-    def as_good_as_the_best(self) -> Tree:
+    def as_good_as_the_best(self) -> Trees:
         """The smallest tree within one standard error of the best in validation."""
         explorer = self._explorer
         bar = self._accuracy(self._best) - explorer.standard_error(self._best, self._class_weight)
         rung = next(rung for rung in self._ladder if self._accuracy(rung) >= bar)
         if self._alarms:
             pool = self._allowed(self._walk(rung, 24))
-            return self._tree(min(pool, key=lambda c: self._loss(c) + rung.price * c.luts))
+            return self._trees(min(pool, key=lambda c: self._loss(c) + rung.price * c.luts))
 
         tree = self._fit(rung, rung.price, effort=400)
         full = explorer.full_tree_recall()
         judged = (full >= WELL_DETECTED) & (explorer.validation_flows >= _FEWEST_FLOWS_TO_JUDGE)
         for _ in range(8):
-            lost = judged & (explorer.recall(tree.nodes, self._rows) < full - RECALL_GIVEN_UP)
+            lost = judged & (explorer.recall(tree.committee, self._rows) < full - RECALL_GIVEN_UP)
             if not lost.any():
                 break
             self._emphasis[lost] *= 3
             tree = self._fit(tree, rung.price, effort=30)
-        return self._tree(tree)
+        return self._trees(tree)
 
-    def smallest_reaching(self, accuracy: float) -> Tree:
+    def smallest_reaching(self, accuracy: float) -> Trees:
         self._rows = self._explorer.fitting
         start = next((r for r in self._ladder if self._accuracy(r) >= accuracy), self._best)
         pool = self._walk(start, 24, lambda c: 1.15 if self._accuracy(c) >= accuracy else 0.85)
         pool = self._allowed(self._ladder + pool)
         if reaching := [c for c in pool if self._accuracy(c) >= accuracy]:
-            return self._tree(min(reaching, key=lambda c: c.luts))
+            return self._trees(min(reaching, key=lambda c: c.luts))
         most = np.floor(max(map(self._accuracy, pool)) * 1e4) / 1e4
         raise ValueError(
             f"no tree reaches an accuracy of {accuracy} in validation; the best is {most}"
         )
 
-    def best_within(self, budget: int, count_luts: Callable[[Tree], int]) -> Tree:
+    def best_within(self, budget: int, count_luts: Callable[[Trees], int]) -> Trees:
         """The tree with the fewest errors among those that `count_luts` finds within the budget."""
         counted: dict[bytes, _Counted] = {}
 
         def count(candidate: Candidate) -> _Counted:
-            if (key := candidate.nodes.tobytes()) not in counted:
-                tree = self._tree(candidate)
+            if (key := candidate.committee.nodes.tobytes()) not in counted:
+                tree = self._trees(candidate)
                 counted[key] = _Counted(candidate, tree, count_luts(tree))
                 log.info("Fitting to %d LUTs: one tree takes %d", budget, counted[key].luts)
             return counted[key]
@@ -114,7 +115,7 @@ class Steering:
             pool += self._walk(last, 8, partial(_towards, aim))
             last, to_beat = pool[-1], self._loss(best.candidate) if best else np.inf
             hopeful = [c for c in pool if c.luts <= aim and self._loss(c) < to_beat]
-            hopeful = [c for c in hopeful if c.nodes.tobytes() not in counted]
+            hopeful = [c for c in hopeful if c.committee.nodes.tobytes() not in counted]
             if hopeful := list(filter(self._is_allowed, hopeful)):
                 entry = count(last := min(hopeful, key=self._loss))
                 aim, best = entry.aim(budget), entry if entry.luts <= budget else best
@@ -130,7 +131,7 @@ class Steering:
             elif len(smaller) == 1:
                 raise ValueError(f"no tree fits in {budget} LUTs; the smallest takes {entry.luts}")
             smaller = [c for c in smaller[:-1] if c.luts <= entry.aim(budget)] or smaller[:1]
-        return best.tree
+        return best.trees
 
     def _walk(
         self, start: Candidate, steps: int, steer: Callable[[Candidate], float] = lambda _: 1.0
@@ -148,16 +149,24 @@ class Steering:
         return found[1:]
 
     def _fit(self, start: Candidate, price: float, effort: float) -> Candidate:
-        return self._explorer.fit(self._rows, self._emphasis, start.nodes, price, effort)
+        return self._explorer.fit(self._rows, self._emphasis, start.committee, price, effort)
 
-    def _tree(self, candidate: Candidate) -> Tree:
-        explorer, nodes = self._explorer, candidate.nodes
+    def _trees(self, candidate: Candidate) -> Trees:
+        explorer, committee = self._explorer, candidate.committee
         problem = explorer.weighted(self._rows, self._emphasis)
         if self._rows is explorer.everything is not explorer.problem.weights:
             # The search saw a sample, so let all rows place the tests.
             problem = explorer.weighted(explorer.problem.weights, self._emphasis)
-            nodes = improve(problem, nodes, candidate.price, 0, np.random.default_rng(0))
-        return self._binning.tree(problem, nodes)
+            committee = committee.improved(problem, candidate.price, 0, np.random.default_rng(0))
+        trees = [self._binning.tree(problem, member) for member in committee.members]
+        if len(trees) == 1:
+            return (trees[0],)
+        return tuple(
+            replace(
+                tree, shares=votes * (tree.verdict[:, np.newaxis] == np.arange(problem.classes))
+            )
+            for tree, votes in zip(trees, committee.votes, strict=True)
+        )
 
     def _accuracy(self, candidate: Candidate) -> float:
         return self._explorer.accuracy(candidate, self._class_weight)
@@ -169,7 +178,7 @@ class Steering:
         return float(candidate.missed @ self._class_weight)
 
     def _alarm_rate(self, candidate: Candidate) -> float:
-        """In validation, plus a standard error, since the tree is picked from many on that figure."""
+        """In validation, plus a standard error, as the tree is picked from many by that figure."""
         assert self._alarms
         benign = self._alarms.benign
         rate = 1 - np.nan_to_num(candidate.recall[benign], nan=1.0)
@@ -177,7 +186,7 @@ class Steering:
         return float(rate + np.sqrt(abs(rate * (1 - rate)) / flows))
 
     def _is_allowed(self, candidate: Candidate) -> bool:
-        if len(candidate.nodes) == 1 < len(self._best.nodes):
+        if self._best.committee.tests_anything and not candidate.committee.tests_anything:
             return False
         return not self._alarms or self._alarm_rate(candidate) <= self._alarms.rate
 
@@ -185,7 +194,7 @@ class Steering:
         if allowed := list(filter(self._is_allowed, pool)):
             return allowed
         assert self._alarms
-        lowest = min(self._alarm_rate(c) for c in pool + self._ladder if len(c.nodes) > 1)
+        lowest = min(self._alarm_rate(c) for c in pool + self._ladder if c.committee.tests_anything)
         raise ValueError(
             f"no tree that detects attacks keeps false alarms to {self._alarms.rate} in "
             f"validation; the lowest rate found is {lowest:.2g}"

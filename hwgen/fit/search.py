@@ -1,7 +1,6 @@
 """Large-neighbourhood search for the tree with the least `errors + price * LUTs`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from treegate.hwgen.fit.kernels import (
     Indices,
@@ -34,15 +33,21 @@ def all_rows(problem: Problem) -> Indices:
 
 
 def improve(
-    problem: Problem, nodes: Nodes, price: float, effort: float, random: np.random.Generator
+    problem: Problem,
+    nodes: Nodes,
+    price: float,
+    effort: float,
+    random: np.random.Generator,
+    elsewhere: Indices,
 ) -> Nodes:
     """Grow and refine a tree, then rebuild its subtrees until each row was visited `effort` times.
 
     A rebuilt subtree stays if it is better. Early on it may also be about a LUT's price worse.
+    Cuts that are in use `elsewhere` are free.
     """
-    rows, nowhere = all_rows(problem), _uses(problem, ONE_LEAF)
-    grown = grow(problem, nodes, rows, nowhere, price, 2.0, np.ones(problem.bins.shape[1]))
-    nodes, _ = _settle(problem, grown, rows, nowhere, price)
+    rows = all_rows(problem)
+    grown = grow(problem, nodes, rows, elsewhere, price, 2.0, np.ones(problem.bins.shape[1]))
+    nodes, _ = _settle(problem, grown, rows, elsewhere, price)
     spans = sort_rows(problem, nodes, rows)
     work = work_left = effort * (len(rows) + _OVERHEAD)
     while work_left > 0 and len(nodes) > 1:
@@ -51,7 +56,7 @@ def improve(
         node = int(random.choice(len(nodes), p=odds / odds.sum()))
         before, old, after = np.split(nodes, [node, subtree_ends(nodes)[node]])
         here = rows[slice(*spans[node])].copy()
-        uses = _uses(problem, np.concatenate([before, after]))
+        uses = elsewhere + count_uses(problem, np.concatenate([before, after]))
 
         errors = problem.weights[here[verdicts(problem, old, here) != problem.labels[here]]].sum()
         leeway = work_left / work * random.exponential()
@@ -62,7 +67,7 @@ def improve(
             nodes = np.concatenate([before, new, after])
             spans = sort_rows(problem, nodes, rows)
         work_left -= sizes[node]
-    return _settle(problem, nodes, rows, nowhere, price)[0]
+    return _settle(problem, nodes, rows, elsewhere, price)[0]
 
 
 def _propose(
@@ -74,7 +79,7 @@ def _propose(
     random: np.random.Generator,
 ) -> Nodes:
     if len(old) > 1 and random.random() < _HOISTS:
-        # One of its tests goes on top of two copies: the same function, ready to shrink another way.
+        # One of its tests on top of two copies: the same function, ready to shrink another way.
         hoisted = np.concatenate([random.choice(old[old >= 0], 1), old, old])
         return refine(problem, hoisted, rows, uses, price / 4)[0]
     doubt = np.exp(random.normal(0, 0.3, problem.bins.shape[1]))
@@ -99,5 +104,5 @@ def _settle(
     return nodes, loss
 
 
-def _uses(problem: Problem, nodes: Nodes) -> Indices:
+def count_uses(problem: Problem, nodes: Nodes) -> Indices:
     return np.bincount(nodes[nodes >= 0], minlength=len(problem.feature)).astype(np.int32)

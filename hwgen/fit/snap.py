@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from treegate.hwgen.fit.steps import coarsest_step, significant_bits, threshold_below
+from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.formats import (
     FLOAT32_MAX,
     float32_above,
@@ -23,41 +24,49 @@ _PASSES = 3
 _FREE_PLAY = 1 / 16
 
 
-def snap(tree: Tree, rows: NDArray[np.float32], whole: Sequence[bool]) -> Tree:
-    """`tree` with each threshold just below a cheap step. `whole` marks the integer features.
+def snap(trees: Trees, rows: NDArray[np.float32], whole: Sequence[bool]) -> Trees:
+    """`trees` with each threshold just below a cheap step. `whole` marks the integer features.
 
     The first pass gives each test the coarsest step in its gap. Later ones prefer a step that other
-    tests use, since they then share one comparator.
+    tests use, since they then share one comparator. In an ensemble, each row keeps its scores.
     """
-    tree = replace(tree, threshold=tree.threshold.copy())
-    arrays = tree.left, tree.right, tree.feature, tree.threshold, tree.missing_left, tree.verdict
-    steps: dict[int, float] = {}
+    trees = tuple(replace(tree, threshold=tree.threshold.copy()) for tree in trees)
+    steps: list[dict[int, float]] = [{} for _ in trees]
     users: list[Counter[float]] = [Counter() for _ in whole]
-    for sharing in range(_PASSES):
+    for _ in range(_PASSES):
         in_use = [np.array(sorted(+counter)) for counter in users]
-        pending = [(0, np.arange(len(rows)))]
-        while pending:
-            node, here = pending.pop()
-            if tree.left[node] == LEAF:
-                continue
-            feature, threshold = tree.feature[node], float(tree.threshold[node])
-            if splits_numbers(threshold):
-                low, high = _gap(*arrays, rows, here, node)
-                low, high = _bounded(low, high, threshold, whole[feature])
+        for tree, chosen in zip(trees, steps, strict=True):
+            for node, low, high in _gaps(tree, rows, by_scores=len(trees) > 1):
+                feature = tree.feature[node]
+                low, high = _bounded(low, high, float(tree.threshold[node]), whole[feature])
                 step = coarsest_step(low, high)
-                if sharing:
-                    users[feature][steps[node]] -= 1
+                if node in chosen:
+                    users[feature][chosen[node]] -= 1
                     inside = slice(*np.searchsorted(in_use[feature], [low, high], side="right"))
                     step = _shared(step, in_use[feature][inside], users[feature], whole[feature])
-                steps[node] = step
+                chosen[node] = step
                 users[feature][step] += 1
                 tree.threshold[node] = threshold_below(np.array(step))
-            values = rows[here, feature]
-            goes_left = np.where(
-                np.isnan(values), tree.missing_left[node], values <= tree.threshold[node]
-            )
-            pending += [(tree.right[node], here[~goes_left]), (tree.left[node], here[goes_left])]
-    return tree
+    return trees
+
+
+def _gaps(
+    tree: Tree, rows: NDArray[np.float32], by_scores: bool
+) -> Iterator[tuple[int, float, float]]:
+    """Each test and its gap, from the root down. Rows follow a threshold that the caller moves."""
+    outcome = np.unique(tree.shares, axis=0, return_inverse=True)[1] if by_scores else tree.verdict
+    arrays = tree.left, tree.right, tree.feature, tree.threshold, tree.missing_left, outcome
+    pending = [(0, np.arange(len(rows)))]
+    while pending:
+        node, here = pending.pop()
+        if tree.left[node] == LEAF:
+            continue
+        if splits_numbers(tree.threshold[node]):
+            yield node, *_gap(*arrays, rows, here, node)
+        values = rows[here, tree.feature[node]]
+        below = values <= tree.threshold[node]
+        goes_left = np.where(np.isnan(values), tree.missing_left[node], below)
+        pending += [(tree.right[node], here[~goes_left]), (tree.left[node], here[goes_left])]
 
 
 def _shared(own: float, others: NDArray[np.float64], users: Counter[float], whole: bool) -> float:

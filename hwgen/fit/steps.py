@@ -34,7 +34,7 @@ def significant_bits(steps: NDArray[np.float64], whole: bool) -> NDArray[np.intp
     """The bits from each step's highest set bit to its lowest: what its comparator must read."""
     digits = np.ldexp(np.frexp(np.abs(steps))[0], _FLOAT32_BITS).astype(np.int64)
     bits = _FLOAT32_BITS - np.bitwise_count((digits & -digits) - 1).astype(np.intp)
-    # Past 2^24 the integers just under a step round up to it, and telling them apart takes all bits.
+    # Past 2^24 the integers just under a step round up to it; telling them apart takes all bits.
     rounded = whole & (np.abs(steps) >= 1 << _FLOAT32_BITS)
     return np.where(rounded, _FLOAT32_BITS + 1, np.maximum(bits, 1))
 

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.logic.cover import Gate, Lut, Operand
+from treegate.hwgen.logic.cover import Gate, Lut, Operand, Table
 from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
@@ -79,14 +79,17 @@ class _Wires:
         return copies[stage - made]
 
     def lut(self, lut: Lut, stage: int) -> Value:
-        """Written as a comparison where it is one: that reads best, and Yosys keeps it one LUT."""
-        if (comparison := as_comparison(lut)) is None:
+        """Written as a comparison where it is one, since that reads best."""
+        if comparison := as_comparison(lut):
+            word = Cat(self.at(signal, stage) for signal in comparison.bits)
+            value = word < comparison.limit if comparison.below else word >= comparison.limit
+        elif isinstance(lut.logic, Table):
+            word = Cat(self.at(signal, stage) for signal in lut.inputs)
+            value = Const(lut.logic.rows, 1 << len(word)).bit_select(word, 1)
+        else:
             return self.gate(lut.logic, stage)
         wire = self._signal(lut.logic.name)
-        word = Cat(self.at(signal, stage) for signal in comparison.bits)
-        self._m.d.comb += wire.eq(
-            word < comparison.limit if comparison.below else word >= comparison.limit
-        )
+        self._m.d.comb += wire.eq(value)
         return wire
 
     def gate(self, gate: Operand, stage: int) -> Value:

@@ -12,14 +12,17 @@ from treegate.hwgen.logic.graph import FALSE, TRUE, Graph, Mux
 from treegate.hwgen.model.integer import IntegerModel, class_width
 from treegate.hwgen.model.tree import LEAF
 
-_TRIES = 20_000
+_TRIES_PER_CLASS = 400
 # One LUT decodes a bit from a code this wide, and a set of classes fits an int64.
-_WIDEST, _MOST_CLASSES = 6, 62
+_WIDEST, _MOST_CLASSES = 6, 63
 _MULTIPLEXERS_PER_DECODED_BIT = 4
 
 
-def cheap_codes(model: IntegerModel) -> dict[int, int] | None:
-    """A code for each class that a leaf gives, or `None` where the index itself does as well."""
+def cheap_codes(model: IntegerModel, decoded: bool = True) -> dict[int, int] | None:
+    """A code for each class that a leaf gives, or `None` where the index itself does as well.
+
+    If the code must be `decoded` into the index, it has to save more than that costs.
+    """
     classes = sorted({v for v, left in zip(model.verdict, model.left, strict=True) if left == LEAF})
     if not 2 < len(classes) <= _MOST_CLASSES:
         return None
@@ -32,7 +35,7 @@ def cheap_codes(model: IntegerModel) -> dict[int, int] | None:
     sets, tests = np.unique(below, return_counts=True)
     codes = _anneal(sets, tests, len(classes), min(class_width(len(classes)) + 1, _WIDEST))
     saved = _multiplexers(sets, tests, np.array(classes)) - _multiplexers(sets, tests, codes)
-    pays = saved > _MULTIPLEXERS_PER_DECODED_BIT * model.class_width
+    pays = saved > _MULTIPLEXERS_PER_DECODED_BIT * model.class_width * decoded
     return dict(zip(classes, codes.tolist(), strict=True)) if pays else None
 
 
@@ -57,12 +60,13 @@ def _anneal(
     sets: NDArray[np.int64], tests: NDArray[np.int64], classes: int, width: int
 ) -> NDArray[np.int64]:
     np.random.seed(0)
+    tries = _TRIES_PER_CLASS * classes
     codes, cost = np.arange(1 << width), np.inf
-    for attempt in range(_TRIES):
+    for attempt in range(tries):
         a, b = np.random.randint(classes), np.random.randint(len(codes))
         codes[a], codes[b] = codes[b], codes[a]
         multiplexers = _multiplexers(sets, tests, codes[:classes])
-        heat = 0.01 * multiplexers * (1 - attempt / _TRIES)
+        heat = 0.01 * multiplexers * (1 - attempt / tries)
         if multiplexers <= cost + heat * np.random.exponential(1.0):
             cost = multiplexers
         else:

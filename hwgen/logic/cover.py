@@ -29,10 +29,17 @@ class Gate(NamedTuple):
 Operand: TypeAlias = Gate | int
 
 
+class Table(NamedTuple):
+    """Bit n of `rows` is the result when the inputs, lowest first, spell n."""
+
+    name: str
+    rows: int
+
+
 @dataclass(frozen=True)
 class Lut:
     inputs: tuple[int, ...]
-    logic: Gate
+    logic: Gate | Table
 
 
 def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:

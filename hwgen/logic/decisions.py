@@ -1,6 +1,6 @@
 """A tree as multiplexers: one reduced decision diagram for each bit of the class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from treegate.hwgen.logic.comparators import Comparators
@@ -27,14 +27,14 @@ class _Exit(NamedTuple):
 
 
 def class_bits(
-    graph: Graph, model: IntegerModel, codes: Mapping[int, int], width: int
+    graph: Graph, comparators: Sequence[Comparators], model: IntegerModel, codes: Mapping[int, int]
 ) -> list[int]:
     """The signals that spell `codes[verdict]`, lowest bit first."""
     diagram = _Diagram(model)
     roots = [
-        diagram.root({c: code >> bit & 1 for c, code in codes.items()}, bit) for bit in range(width)
+        diagram.root({verdict: code >> bit & 1 for verdict, code in codes.items()}, bit)
+        for bit in range(max(max(codes.values()).bit_length(), 1))
     ]
-    comparators = [Comparators(graph, source) for source in model.inputs]
     signals = [FALSE, TRUE]
     for (test, high, low), number in diagram.numbers.items():
         if isinstance(test, _Test):

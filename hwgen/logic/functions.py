@@ -3,12 +3,12 @@
 from functools import cache
 from typing import NamedTuple
 
-from treegate.hwgen.logic.cover import Lut, Operand
+from treegate.hwgen.logic.cover import Lut, Operand, Table
 from treegate.hwgen.logic.graph import FALSE, TRUE
 
 
 class Comparison(NamedTuple):
-    """`word >= limit`, or `word < limit` if `below`. `bits` are the word's signals, lowest first."""
+    """`word >= limit`, or `word < limit` if `below`. `bits` spell the word, lowest first."""
 
     bits: tuple[int, ...]
     limit: int
@@ -27,7 +27,7 @@ def as_comparison(lut: Lut) -> Comparison | None:
         select = table(operand.select)
         return select & table(operand.high) | ~select & table(operand.low)
 
-    function = table(lut.logic)
+    function = lut.logic.rows if isinstance(lut.logic, Table) else table(lut.logic)
     for below in (False, True):
         found = _peel(function ^ always if below else function, columns, always)
         if found and len(found[0]) > 1:
@@ -36,7 +36,7 @@ def as_comparison(lut: Lut) -> Comparison | None:
 
 
 def _peel(function: int, columns: dict[int, int], rows: int) -> tuple[tuple[int, ...], int] | None:
-    """A word's top bit settles `>=` by itself: when set if the limit's is clear, else when clear."""
+    """Find a word's bits from the top: each settles `>=` where it differs from the limit's."""
     if function & rows in (0, rows):
         return ((), 0) if function & rows else None
     for signal, column in reversed(columns.items()):

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
+from treegate.hwgen.logic.arithmetic import Arithmetic
 from treegate.hwgen.logic.codes import cheap_codes, decoder
+from treegate.hwgen.logic.comparators import Comparators
 from treegate.hwgen.logic.cover import Lut, cover
 from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
 from treegate.hwgen.logic.schedule import depth, schedule
+from treegate.hwgen.logic.voting import outcome_codes, winning_class
 from treegate.hwgen.model.formats import Input
-from treegate.hwgen.model.integer import IntegerModel
+from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 
 MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
@@ -39,15 +43,29 @@ class Network:
     latency: int
 
 
-def map_logic(model: IntegerModel, lut_size: int = 6) -> Logic:
-    """`model` in few LUTs of `lut_size` inputs."""
+def map_logic(model: IntegerModel | IntegerEnsemble, lut_size: int = 6) -> Logic:
+    """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators."""
     graph = Graph()
-    if codes := cheap_codes(model):
-        coded = class_bits(graph, model, codes, max(codes.values()).bit_length())
-        outputs = decoder(graph, coded, codes, model.class_width)
+    spell = partial(class_bits, graph, [Comparators(graph, source) for source in model.inputs])
+    if isinstance(model, IntegerEnsemble):
+        codes = list(map(outcome_codes, model.trees, model.scores))
+        spelled = list(map(spell, model.trees, codes))
+        luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size)
+        outputs = winning_class(Arithmetic(luts, len(graph.names), lut_size), model, codes, spelled)
+        return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
+    if code := cheap_codes(model):
+        outputs = decoder(graph, spell(model, code), code, model.class_width)
     else:
-        outputs = class_bits(graph, model, {c: c for c in range(model.classes)}, model.class_width)
+        outputs = spell(model, {index: index for index in range(model.classes)})
     return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
+
+
+def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:
+    needed = set(outputs)
+    for signal in reversed(list(luts)):
+        if signal in needed:
+            needed.update(luts[signal].inputs)
+    return {signal: lut for signal, lut in luts.items() if signal in needed}
 
 
 def pipeline(logic: Logic, stages: int | None = None) -> Network:

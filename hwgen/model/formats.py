@@ -120,7 +120,8 @@ class Input:
             values = np.floor(np.ldexp(rounded, self.fraction_bits))
         elif (fractions := values[values != np.floor(values)]).size:
             raise ValueError(
-                f"{self.feature!r} has the fraction {fractions[0]}, but its port takes whole numbers"
+                f"{self.feature!r} has the fraction {fractions[0]}, "
+                "but its port takes whole numbers"
             )
         # The top level of a wide port is no float64, so it is put in after the conversion.
         low, high = self.levels

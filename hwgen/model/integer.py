@@ -1,8 +1,12 @@
 """The tree on port levels: what the core computes, with no floating point left in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.model.ensemble import Trees, whole_scores
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.tree import LEAF, Tree
 
@@ -23,6 +27,23 @@ class IntegerModel:
     bound: tuple[int, ...]
     missing_left: tuple[bool, ...]
     verdict: tuple[int, ...]
+
+    @property
+    def class_width(self) -> int:
+        return class_width(self.classes)
+
+
+@dataclass(frozen=True)
+class IntegerEnsemble:
+    """Trees whose verdicts are *outcomes*: tree t adds `scores[t][outcome]` to the classes' sums.
+
+    The first highest sum wins. With two classes, the first one's scores are all 0.
+    """
+
+    inputs: tuple[Input, ...]
+    classes: int
+    trees: tuple[IntegerModel, ...]
+    scores: tuple[NDArray[np.int64], ...]
 
     @property
     def class_width(self) -> int:
@@ -52,3 +73,21 @@ def integer_model(tree: Tree, inputs: tuple[Input, ...]) -> IntegerModel:
         missing_left=tuple(tree.missing_left.tolist()),
         verdict=tuple(tree.verdict.tolist()),
     )
+
+
+def integer_ensemble(trees: Trees, inputs: tuple[Input, ...]) -> IntegerEnsemble:
+    """`trees` on the given ports. Leaves with the same scores are one outcome."""
+    classes, members, tables = trees[0].shares.shape[1], [], []
+    for tree, scores in zip(trees, whole_scores(trees), strict=True):
+        is_leaf, verdict = tree.left == LEAF, np.zeros(len(scores), dtype=np.intp)
+        scores = scores - scores[:, :1] if classes == 2 else scores
+        table, verdict[is_leaf] = np.unique(scores[is_leaf], axis=0, return_inverse=True)
+        member = integer_model(tree, inputs)
+        members.append(replace(member, classes=len(table), verdict=tuple(verdict.tolist())))
+        tables.append(table)
+    return IntegerEnsemble(inputs, classes, tuple(members), tuple(tables))
+
+
+def on_ports(trees: Trees, inputs: tuple[Input, ...]) -> IntegerModel | IntegerEnsemble:
+    """A lone tree needs no sums: its leaves name the class."""
+    return integer_model(trees[0], inputs) if len(trees) == 1 else integer_ensemble(trees, inputs)

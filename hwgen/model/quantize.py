@@ -60,18 +60,23 @@ def describe_values(name: str, values: NDArray[np.floating], width: Width = None
 
 
 def choose_inputs(
-    columns: Sequence[Column], tree: Tree, widest_fixed: int = USUAL_WIDTH
+    columns: Sequence[Column], *trees: Tree, widest_fixed: int = USUAL_WIDTH
 ) -> tuple[Input, ...]:
-    """A port for each column that holds its data and has all of the tree's thresholds inside."""
+    """A port for each column that holds its data and has all of the trees' thresholds inside."""
     flagged = [column.name for column in columns if column.gaps]
     names = identifiers([column.name for column in columns] + [f"{n} missing" for n in flagged])
     flags = dict(zip(flagged, names[len(columns) :], strict=True))
     inputs = []
     for index, column in enumerate(columns):
-        tested = np.unique(tree.threshold[tree.tests_of(index)]).tolist()
+        tested = thresholds_of(index, trees)
         port = choose_format(column, [t for t in tested if splits_numbers(t)], widest_fixed)
         inputs.append(replace(port, port=names[index], missing_port=flags.get(column.name)))
     return tuple(inputs)
+
+
+def thresholds_of(feature: int, trees: Sequence[Tree]) -> list[float]:
+    """A feature's distinct thresholds, rising."""
+    return sorted({t for tree in trees for t in tree.threshold[tree.tests_of(feature)].tolist()})
 
 
 def choose_format(

@@ -8,7 +8,11 @@ from typing import Any
 
 import skops.io
 
-TRUSTED = ["sklearn.tree._tree.Tree"]
+# What fitted trees and ensembles hold beyond the types that skops trusts by itself.
+TRUSTED = [
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+]
 MAX_BYTES = 2 << 30
 
 

@@ -1,5 +1,6 @@
 """A decision tree as plain arrays, to and from scikit-learn's."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,21 +56,27 @@ def from_sklearn(model: Any) -> Tree:
     """The tree in a fitted classifier, checked so that predicting with it is safe."""
     # Not a subclass, which may predict in its own way.
     if type(model) not in (DecisionTreeClassifier, ExtraTreeClassifier):
-        raise ValueError(f"the model must be a DecisionTreeClassifier, not {type(model).__name__}")
-    fitted = getattr(model, "tree_", None)
+        raise ValueError(f"treegate needs a classification tree here, not a {type(model).__name__}")
+    tree = read_nodes(getattr(model, "tree_", None))
+    check_tree(tree, getattr(model, "n_features_in_", 0), len(getattr(model, "classes_", ())))
+    return tree
+
+
+def read_nodes(fitted: Any) -> Tree:
+    """An estimator's `tree_`, with its indices not yet checked."""
     if not isinstance(fitted, sklearn_tree.Tree):
         raise ValueError("the model has not been fitted")
     if fitted.n_outputs != 1:
         raise ValueError(f"the model must have one output, not {fitted.n_outputs}")
-    if fitted.node_count > MAX_NODES:
-        raise ValueError(f"the tree has {fitted.node_count:,} nodes; the limit is {MAX_NODES:,}")
-    if fitted.max_n_classes > MAX_CLASSES:
-        raise ValueError(
-            f"the tree has {fitted.max_n_classes:,} classes; the limit is {MAX_CLASSES:,}"
-        )
+    for count, limit, what in (
+        (fitted.node_count, MAX_NODES, "nodes"),
+        (fitted.max_n_classes, MAX_CLASSES, "classes"),
+    ):
+        if count > limit:
+            raise ValueError(f"the tree has {count:,} {what}; the limit is {limit:,}")
     if not 0 < fitted.node_count <= fitted.capacity:
         raise ValueError("the model is damaged: its node count does not match its nodes")
-    tree = Tree(
+    return Tree(
         left=fitted.children_left.copy(),
         right=fitted.children_right.copy(),
         feature=fitted.feature.copy(),
@@ -78,11 +85,21 @@ def from_sklearn(model: Any) -> Tree:
         shares=fitted.value[:, 0].copy(),
         weight=fitted.weighted_n_node_samples.copy(),
     )
-    _check(tree, getattr(model, "n_features_in_", 0), len(getattr(model, "classes_", ())))
-    return tree
 
 
-def _check(tree: Tree, features: int, classes: int) -> None:
+def class_indices(model: Any, rows: NDArray[np.float64]) -> NDArray[np.intp]:
+    """`model.predict`, as indices into its classes."""
+    if not len(rows):
+        return np.zeros(0, dtype=np.intp)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        with np.errstate(all="ignore"):  # its check for infinities sums the rows in float32
+            labels = model.predict(rows)
+    order = np.argsort(model.classes_)
+    return np.asarray(order[np.searchsorted(model.classes_, labels, sorter=order)])
+
+
+def check_tree(tree: Tree, features: int, classes: int) -> None:
     tests = np.flatnonzero(tree.left != LEAF)
     children = np.stack([tree.left[tests], tree.right[tests]])
     faults = {
@@ -91,7 +108,8 @@ def _check(tree: Tree, features: int, classes: int) -> None:
         "a node tests a feature that it does not have": features < 1
         or ((tree.feature[tests] < 0) | (tree.feature[tests] >= features)).any(),
         "a threshold is not a number": np.isnan(tree.threshold[tests]).any(),
-        "its leaves do not match its classes": tree.shares.shape[1] != classes,
+        "its leaves do not match its classes": tree.shares.shape[1] != classes
+        or not np.isfinite(tree.shares[tree.left == LEAF]).all(),
     }
     for fault, found in faults.items():
         if found:

@@ -1,0 +1,83 @@
+"""One tree or several that vote, each fitted for its LUTs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from treegate.hwgen.fit.kernels import Indices, Nodes, Problem, verdicts
+from treegate.hwgen.fit.search import ONE_LEAF, all_rows, count_uses, improve
+
+Kind = Literal["tree", "forest", "boosted"]
+
+USUAL_SIZE: dict[Kind, int] = {"tree": 1, "forest": 3, "boosted": 5}
+_LEARNING_RATE = 0.5
+_MOST_VOTE_BITS = 16
+
+
+@dataclass(frozen=True)
+class Committee:
+    """Member i gives `votes[i]` to its class, and the first class with the most votes wins."""
+
+    kind: Kind
+    members: tuple[Nodes, ...]
+    votes: tuple[float, ...]
+
+    @classmethod
+    def of_leaves(cls, kind: Kind, size: int) -> "Committee":
+        return cls(kind, (ONE_LEAF,) * size, (1,) * size)
+
+    @property
+    def nodes(self) -> Nodes:
+        return np.concatenate(self.members)
+
+    @property
+    def tests_anything(self) -> bool:
+        return any(len(member) > 1 for member in self.members)
+
+    def verdicts(self, problem: Problem, rows: Indices) -> Indices:
+        if len(self.members) == 1:
+            return verdicts(problem, self.members[0], rows)
+        tally = np.zeros((len(rows), problem.classes))
+        for member, votes in zip(self.members, self.votes, strict=True):
+            tally[np.arange(len(rows)), verdicts(problem, member, rows)] += votes
+        return tally.argmax(axis=1).astype(np.int32)
+
+    def improved(
+        self, problem: Problem, price: float, effort: float, random: np.random.Generator
+    ) -> "Committee":
+        """Each member improved in turn, with the others' comparators free.
+
+        A forest's members each see a resampling of the flows. Boosted ones weigh up the flows that
+        those before them got wrong, as AdaBoost does.
+        """
+        members, votes, weights = list(self.members), [], problem.weights
+        rows = all_rows(problem)
+        for index, member in enumerate(self.members):
+            if self.kind == "forest":
+                weights = np.random.default_rng(index).gamma(problem.weights)
+            others = count_uses(
+                problem, np.concatenate([ONE_LEAF, *members[:index], *members[index + 1 :]])
+            )
+            seen = problem._replace(weights=weights)
+            members[index] = improve(seen, member, price, effort / len(members), random, others)
+            votes.append(1.0)
+            if self.kind == "boosted":
+                wrong = rows[verdicts(problem, members[index], rows) != problem.labels[rows]]
+                error = np.clip(weights[wrong].sum() / weights.sum(), 1e-9, 1 - 1e-9)
+                votes[-1] = max(np.log((1 - error) / error * max(problem.classes - 1, 1)), 1e-9)
+                weights = weights.copy()
+                weights[wrong] *= np.exp(_LEARNING_RATE * votes[-1])
+                weights *= problem.weights.sum() / weights.sum()
+        return Committee(self.kind, tuple(members), tuple(votes))._with_whole_votes(problem, rows)
+
+    def _with_whole_votes(self, problem: Problem, rows: Indices) -> "Committee":
+        """Votes in the fewest bits that change no row's verdict."""
+        if self.kind != "boosted":
+            return self
+        wanted, shares = self.verdicts(problem, rows), np.array(self.votes) / max(self.votes)
+        for bits in range(1, _MOST_VOTE_BITS + 1):
+            whole = Committee(self.kind, self.members, tuple(np.round(shares * ((1 << bits) - 1))))
+            if np.array_equal(whole.verdicts(problem, rows), wanted):
+                break
+        return whole

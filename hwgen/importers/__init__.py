@@ -1,0 +1,1 @@
+"""Other libraries' ensembles, each translated into trees that add up scores."""

@@ -1,0 +1,117 @@
+import lightgbm
+import numpy as np
+import pytest
+import skops.io
+import xgboost
+from sklearn import ensemble
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from support.logic import run_logic
+from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.logic.network import map_logic
+from treegate.hwgen.model.ensemble import model_of
+from treegate.hwgen.model.integer import on_ports
+from treegate.hwgen.model.quantize import choose_inputs, describe_values
+from treegate.hwgen.model.tree import class_indices
+
+SMALL = {"n_estimators": 4, "max_depth": 3, "random_state": 0}
+MODELS = {
+    "forest": lambda: ensemble.RandomForestClassifier(**SMALL),
+    "extra": lambda: ensemble.ExtraTreesClassifier(**SMALL),
+    "adaboost": lambda: ensemble.AdaBoostClassifier(
+        DecisionTreeClassifier(max_depth=2), n_estimators=5, random_state=0
+    ),
+    "gradient": lambda: ensemble.GradientBoostingClassifier(learning_rate=0.5, **SMALL),
+    "histogram": lambda: ensemble.HistGradientBoostingClassifier(max_iter=4, learning_rate=0.5),
+    "xgboost": lambda: xgboost.XGBClassifier(n_jobs=1, **SMALL),
+    "lightgbm": lambda: lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, learning_rate=0.5, **SMALL),
+}
+
+
+def flows(classes, gaps=False, seed=0, rows=1500):
+    random = np.random.default_rng(seed)
+    X = np.stack(
+        [random.integers(0, 300, rows), random.normal(size=rows).round(3), random.random(rows)], 1
+    )
+    y = (X[:, 0] / 150 + np.abs(X[:, 1]) + random.random(rows) * 0.7).astype(int) % classes
+    if gaps:
+        X[(random.random(rows) < 0.3) & (y == 1), 1] = np.nan
+    return X, y
+
+
+def through_file(model, folder):
+    path = folder / "model.ubj"
+    if isinstance(model, xgboost.XGBClassifier):
+        model.get_booster().save_model(path)
+    elif isinstance(model, lightgbm.LGBMClassifier):
+        model.booster_.save_model(path)
+    else:
+        skops.io.dump(model, path)
+    return read_model(path)
+
+
+@pytest.mark.parametrize("cheap", [False, True])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", MODELS)
+def test_logic_equals_the_library(name, classes, cheap, tmp_path):
+    gaps = name not in ("adaboost", "gradient")
+    X, y = flows(classes, gaps)
+    model = MODELS[name]().fit(X, y)
+    imported = import_model(model if cheap else through_file(model, tmp_path))
+    wanted = imported.predict(X)
+    assert np.array_equal(wanted, model.predict(X))
+    trees = imported.for_hardware(X, wanted, [True, False, False], cheap)
+
+    fresh = flows(classes, gaps, seed=1)[0]
+    fresh[:50, 2] = np.nan if gaps else 0  # a gap where training had none
+    columns = [describe_values(f"f{n}", column) for n, column in enumerate(fresh.T)]
+    logic = map_logic(on_ports(trees, choose_inputs(columns, *trees)))
+    assert np.array_equal(run_logic(logic, X), wanted)
+    shipped = model_of(trees, imported.classes, 3)
+    assert np.array_equal(run_logic(logic, fresh), class_indices(shipped, fresh))
+    assert (run_logic(logic, fresh) == model.predict(fresh)).mean() >= (0.9 if cheap else 0.999)
+
+
+@pytest.mark.parametrize("name", ["forest", "gradient", "histogram", "xgboost"])
+def test_a_tie_follows_the_library(name):
+    X, y = np.zeros((40, 1)), np.arange(40) % 2
+    model = MODELS[name]().set_params(**{"bootstrap": False} if name == "forest" else {}).fit(X, y)
+    imported = import_model(model)
+    # Wanting the other class shows that the rule decides, not the search for enough bits.
+    trees = imported.for_hardware(X, 1 - model.predict(X), [True], cheap=False)
+    assert np.array_equal(class_indices(model_of(trees, imported.classes, 1), X), model.predict(X))
+
+
+def categorical(model, **fit):
+    X, y = flows(2)
+    X[:, 0] = (y * 3 + np.arange(len(y))) % 4 + 4 * y
+    return model.fit(X, y, **fit)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: LogisticRegression().fit(*flows(2)), "not a LogisticRegression"),
+        (lambda: DecisionTreeRegressor().fit(*flows(2)), "not a DecisionTreeRegressor"),
+        (lambda: ensemble.RandomForestClassifier(), "not fitted"),
+        (lambda: DecisionTreeClassifier(), "not been fitted"),
+        (lambda: MODELS["gradient"]().set_params(init=LogisticRegression()).fit(*flows(2)), "initial"),
+        (lambda: categorical(MODELS["histogram"]().set_params(categorical_features=[0])), "categorical"),
+        (lambda: categorical(MODELS["lightgbm"](), categorical_feature=[0]), "categorical"),
+        (lambda: MODELS["lightgbm"]().set_params(zero_as_missing=True).fit(*flows(2)), "zero as"),
+        (lambda: MODELS["lightgbm"]().set_params(linear_tree=True).fit(*flows(2)), "linear"),
+        (lambda: MODELS["xgboost"]().set_params(booster="dart").fit(*flows(2)), "dart"),
+        (lambda: xgboost.XGBRegressor(**SMALL).fit(*flows(2)), "objective reg:"),
+    ],
+)  # fmt: skip
+def test_what_is_not_supported_is_refused_by_name(make, cause):
+    with pytest.raises(ValueError, match=cause):
+        import_model(make())
+
+
+@pytest.mark.parametrize("content", [b"", b"{not json", b"tree\nnonsense", b"PK\x03\x04cut"])
+def test_a_damaged_file_is_named(content, tmp_path):
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(ValueError, match="model is not a usable"):
+        read_model(tmp_path / "model")
