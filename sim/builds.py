@@ -6,6 +6,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -15,18 +16,36 @@ from filelock import FileLock
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
-from treegate.hwgen.tools import ToolTimeoutError, cache_folder, run_tool
+from treegate.hwgen.tools import ToolError, ToolTimeoutError, cache_folder, run_tool
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)
 
 KEPT_BUILDS = 100
-_RUNTIME_SECONDS = 1800
+_COMPILE_SECONDS = 3600
+_NOT_STARTED = (126, 127)  # the shell's statuses for a program that it cannot run
+_PRODUCT = "simulation"
+_VERILATOR_FLAGS = (
+    *("--cc", "--prefix", "Vtop", "--Mdir", ".", "--no-timing", "--output-split-cfuncs", "500"),
+    *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
+)
 _CXX_FLAGS = ("-std=gnu++17", "-w", "-pipe", "-DVERILATOR=1", "-DVM_VPI=1", "-fcf-protection=none")
 
 
 class DesignFaultError(Exception):
     """A tool that works could not compile or run the Verilog: a failed check."""
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """A program around a Verilated design: its C++ and optimization level, Verilator's `options`,
+    the further parts of the `runtime` that it needs, and the compiler's `flags`."""
+
+    main: str
+    level: str
+    options: Sequence[str] = ()
+    runtime: Sequence[str] = ()
+    flags: Sequence[str] = ()
 
 
 def run_design(
@@ -43,19 +62,20 @@ def run_design(
     if done.returncode:
         lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise DesignFaultError(f"{name} failed: {cause.strip()}")
+        blamed = ToolError if done.returncode in _NOT_STARTED else DesignFaultError
+        raise blamed(f"{name} failed: {cause.strip()}")
     return done.stdout
 
 
 def icarus_bench(design: Design, tool: Icarus, timeout: float, waveform: bool) -> list[str | Path]:
     """The command that runs the harness under cocotb."""
     files = _sources(design, "harness.v", waveform)
-    command = [tool.folder / "iverilog", "-g2012", "-s", _top(design), "-o", "bench", *files]
+    command = [str(tool.folder / "iverilog"), "-g2012", "-s", _top(design), "-o", _PRODUCT, *files]
 
     def build(folder: Path) -> None:
         run_design(command, folder, timeout, environment(tool.folder))
 
-    bench = _cached("bench", files, [tool], build)
+    bench = _cached(files, [tool, command], build)
     return [tool.folder / "vvp", "-n", "-m", cocotb.lib_entry("vpi", "icarus"), bench]
 
 
@@ -63,21 +83,23 @@ def verilator_bench(
     design: Design, tool: Verilator, timeout: float, waveform: bool
 ) -> list[str | Path]:
     """The command that runs the harness under cocotb."""
-    main = (cocotb.share_dir / "lib" / "verilator" / "verilator.cpp").read_text()
     trace = ["--trace"] if waveform else []
     linked = [f"-L{cocotb.libs_dir}", f"-Wl,-rpath,{cocotb.libs_dir}", "-lcocotbvpi_verilator"]
-    runtime = ["verilated_vpi", "verilated_dpi"] + ["verilated_vcd_c"] * waveform
+    recipe = _Recipe(
+        main=(cocotb.share_dir / "lib" / "verilator" / "verilator.cpp").read_text(),
+        level="-O0",
+        options=["--vpi", *trace],
+        runtime=["verilated_vpi", "verilated_dpi"] + ["verilated_vcd_c"] * waveform,
+        flags=[f"-DVM_TRACE={waveform:d}", *linked],
+    )
     files = _sources(design, "harness.v", waveform)
-    options = ["--vpi", *trace], "-O0", runtime, [f"-DVM_TRACE={waveform:d}", *linked]
-    return [_verilated("bench", design, tool, files, main, *options, timeout), *trace]
+    return [_verilated(files, _top(design), tool, recipe, timeout), *trace]
 
 
 def verilator_loop(design: Design, tool: Verilator, timeout: float, optimize: bool) -> Path:
     """The program in `loop.cpp`. Optimizing takes longer than it saves on few flows."""
-    main = Path(__file__).with_name("loop.cpp").read_text()
-    files = _sources(design, "loop.v", False)
-    level = "-O1" if optimize else "-O0"
-    return _verilated("loop", design, tool, files, main, [], level, [], [], timeout)
+    recipe = _Recipe(Path(__file__).with_name("loop.cpp").read_text(), "-O1" if optimize else "-O0")
+    return _verilated(_sources(design, "loop.v", False), _top(design), tool, recipe, timeout)
 
 
 def _top(design: Design) -> str:
@@ -90,43 +112,35 @@ def _sources(design: Design, harness: str, waveform: bool) -> dict[str, str]:
 
 
 def _verilated(
-    program: str,
-    design: Design,
-    tool: Verilator,
-    files: Mapping[str, str],
-    main: str,
-    options: list[str],
-    level: str,
-    runtime: list[str],
-    flags: list[str],
-    timeout: float,
+    files: Mapping[str, str], top: str, tool: Verilator, recipe: _Recipe, timeout: float
 ) -> Path:
     """Verilator's makefile would compile its runtime and headers anew for each design."""
-    settings = environment(tool.program.parent)
+    verilate = [str(tool.program), *_VERILATOR_FLAGS, "--top-module", top, *recipe.options, *files]
 
     def build(folder: Path) -> None:
-        verilate = [tool.program, "--cc", "--prefix", "Vtop", "--Mdir", ".", "--no-timing"]
-        verilate += ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--output-split-cfuncs", "500"]
-        verilate += ["--top-module", _top(design), *options, *files]
-        run_design(verilate, folder, timeout, settings)
+        run_design(verilate, folder, timeout, environment(tool.program.parent))
         parts = [path.read_text() for path in sorted(folder.glob("Vtop*.cpp"))]
-        (folder / "all.cpp").write_text("\n".join([*parts, main]))
-        header, *objects = _runtime(tool, level, runtime)
-        compiler = [*_compiler(tool), level, "-include", header.with_suffix(""), "all.cpp"]
-        run_design(
-            [*compiler, *objects, *flags, "-pthread", "-o", program], folder, timeout, settings
-        )
+        (folder / "all.cpp").write_text("\n".join([*parts, recipe.main]))
+        header, *objects = _runtime(tool, recipe.level, recipe.runtime)
+        source = [recipe.level, "-include", str(header.with_suffix("")), "all.cpp"]
+        _compile(tool, [*source, *objects, *recipe.flags, "-pthread", "-o", _PRODUCT], folder)
 
-    return _cached(
-        program, files, [tool, main, options, level, flags, _CXX_FLAGS, version("cocotb")], build
+    return _cached(files, [tool, verilate, recipe, _CXX_FLAGS, version("cocotb")], build)
+
+
+def _compile(tool: Verilator, arguments: Sequence[str | Path], folder: Path) -> None:
+    """Verilator has accepted the Verilog by now, so a failure here is the tools'."""
+    includes = [f"-I{tool.include}", f"-I{tool.include / 'vltstd'}"]
+    run_tool(
+        [tool.compiler, *_CXX_FLAGS, *includes, *arguments],
+        folder,
+        name="the C++ compiler",
+        timeout=_COMPILE_SECONDS,
+        environment=environment(tool.program.parent),
     )
 
 
-def _compiler(tool: Verilator) -> list[str | Path]:
-    return [tool.compiler, *_CXX_FLAGS, f"-I{tool.include}", f"-I{tool.include / 'vltstd'}"]
-
-
-def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
+def _runtime(tool: Verilator, level: str, more: Sequence[str]) -> list[Path]:
     """Verilator's headers precompiled, then its runtime's objects, at an optimization level."""
     built = tool.compiler.stat().st_mtime
     folder = cache_folder("runtime") / _digest([tool, built, _CXX_FLAGS, level])
@@ -143,15 +157,7 @@ def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
                 source.write_text('#include "verilated.h"\n#include "verilated_vpi.h"\n')
             else:
                 source = tool.include / f"{product.stem}.cpp"
-            command = [*_compiler(tool), level, "-c", source, "-o", f"{name}.part"]
-            settings = environment(tool.program.parent)
-            run_tool(
-                command,
-                folder,
-                name="the C++ compiler",
-                timeout=_RUNTIME_SECONDS,
-                environment=settings,
-            )
+            _compile(tool, [level, "-c", source, "-o", f"{name}.part"], folder)
             return Path(f"{product}.part").replace(product)
 
     objects = [f"{part}.o" for part in ("verilated", "verilated_threads", *more)]
@@ -159,12 +165,10 @@ def _runtime(tool: Verilator, level: str, more: list[str]) -> list[Path]:
         return pool.map(make, ["headers.h.gch", *objects], chunksize=1)
 
 
-def _cached(
-    product: str, files: Mapping[str, str], recipe: list[object], build: Callable[[Path], None]
-) -> Path:
+def _cached(files: Mapping[str, str], recipe: list[object], build: Callable[[Path], None]) -> Path:
     """The file that `build` makes in a folder of `files`. The least recently used are dropped."""
     builds = cache_folder("builds")
-    entry = builds / _digest([files, recipe]) / product
+    entry = builds / _digest([files, recipe]) / _PRODUCT
     if not entry.exists():
         with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
             for name, text in files.items():
@@ -172,7 +176,7 @@ def _cached(
             build(Path(temporary))
             entry.parent.mkdir(exist_ok=True)
             part = entry.with_name(Path(temporary).name)
-            shutil.move(Path(temporary, product), part)
+            shutil.move(Path(temporary, _PRODUCT), part)
             part.replace(entry)
     entry.parent.touch()
     with FileLock(f"{builds}.lock"):

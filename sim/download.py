@@ -1,10 +1,12 @@
-"""A program that installs conda-forge packages: `download.py PREFIX SCRATCH SPEC...`.
+"""A program that installs conda-forge packages: `download.py find|install PREFIX SPEC...`.
 
 It runs apart from treegate, so that it can be timed out and needs no event loop of the caller's.
 """
 
 import asyncio
 import os
+import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,18 +16,25 @@ from rattler import Gateway, VirtualPackage, install, solve
 _ANSWER_SECONDS = 20
 
 
-async def download(prefix: Path, scratch: Path, specs: list[str]) -> None:
+async def download(step: str, prefix: Path, specs: list[str]) -> None:
+    scratch = prefix / "download"
     gateway = Gateway(cache_dir=scratch / "index")
     solving = solve(["conda-forge"], specs, gateway, virtual_packages=VirtualPackage.detect())
     records = await asyncio.wait_for(solving, _ANSWER_SECONDS)
-    await install(records, prefix, cache_dir=scratch / "packages", show_progress=False)
+    if step == "install":
+        await install(records, prefix, cache_dir=scratch / "packages", show_progress=False)
+        shutil.rmtree(scratch)
 
 
 if __name__ == "__main__":
     try:
-        asyncio.run(download(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), sys.argv[3:]))
         status = 0
     except Exception as error:  # rattler's errors share no base class
-        print("error:", " ".join(str(error).split()) or "no answer", flush=True)
+        cause = str(error).rpartition("Caused by:")[2]
+        print(
+            " ".join(re.sub(r"https?://[^\s)]+", "conda-forge", cause).split()) or "no answer",
+            flush=True,
+        )
         status = 1
     os._exit(status)  # rattler's threads can crash or hold up an orderly shutdown

@@ -56,7 +56,7 @@ def run_benches(
         stopped = _run_cocotb(command, folder, f"{interface.name}_harness", tests, timeout)
         if waveform and (folder / "dump.vcd").exists():
             shutil.move(folder / "dump.vcd", waveform)
-        checks = []
+        checks: list[Check] = []
         for test in tests:
             try:
                 result = json.loads((folder / f"{test}.json").read_text())

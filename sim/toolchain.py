@@ -131,30 +131,32 @@ def _install(package: _Package) -> Path:
     """The package's prefix. Programs hold its path, so it is filled in place and marked last."""
     prefix = cache_folder("simulators") / package.folder
     whole = prefix / "installed"
+
+    def download(step: str) -> None:
+        script = Path(__file__).with_name("download.py")
+        command = [sys.executable, "-P", str(script), step, str(prefix), *package.specs]
+        run_tool(command, prefix, name="the download from conda-forge", timeout=_DOWNLOAD_SECONDS)
+
     with FileLock(f"{prefix}.lock"):
         if whole.exists():
             return prefix
-        advice = f"install {package.title}"
+        advice = f"install {package.title}: none was found"
         if os.environ.get("TREEGATE_OFFLINE", "0") not in ("", "0"):
-            raise ToolError(f"{advice}: none was found, and TREEGATE_OFFLINE forbids a download")
-        log.warning(
-            "Found no %s; installing conda-forge's in %s (once, about %d MB)",
-            package.title.removeprefix("the "),
-            prefix,
-            package.megabytes,
-        )
-        scratch = prefix / "download"
+            raise ToolError(f"{advice}, and TREEGATE_OFFLINE forbids a download")
+        if re.search(r"\s", str(prefix)):  # both simulators start their parts through a shell
+            raise ToolError(
+                f"{advice}; or set TREEGATE_CACHE to a path with no space, for a download"
+            )
         shutil.rmtree(prefix, ignore_errors=True)
-        scratch.mkdir(parents=True)
-        script = Path(__file__).with_name("download.py")
-        command = [sys.executable, "-P", script, prefix, scratch, *package.specs]
+        prefix.mkdir()
         try:
-            run_tool(command, prefix, name="the download", timeout=_DOWNLOAD_SECONDS)
+            download("find")
+            notice = "Found no %s; installing conda-forge's in %s (once, about %d MB)"
+            log.warning(notice, package.title.removeprefix("the "), prefix, package.megabytes)
+            download("install")
         except ToolError as error:
             shutil.rmtree(prefix, ignore_errors=True)
-            cause = str(error).replace("error: ", "", 1)[:200]
-            raise ToolError(f"{advice}: none was found, and {cause}") from error
-        shutil.rmtree(scratch)
+            raise ToolError(f"{advice}, and {str(error)[:200]}") from error
         whole.touch()
     return prefix
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from treegate.findings import Value, flow_text, raw_flow
 from treegate.flows import Source, read
-from treegate.flows.labels import UNLABELLED, LabelReader, Labels, choose_label
+from treegate.flows.labels import LabelReader, Labels, choose_label
 from treegate.flows.names import fold, match
+from treegate.flows.sampling import UNLABELLED
 from treegate.flows.tables import open_tables
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle, open_bundle
@@ -160,13 +161,13 @@ def _columns(old: Design, new: Design) -> tuple[dict[str, bool], dict[str, str]]
 
 def _directed(designs: Iterable[Design], renamed: dict[str, str]) -> pd.DataFrame:
     """Both sets of directed flows. A feature that one set lacks is drawn from the other."""
-    sets = []
+    sets: list[pd.DataFrame] = []
     for design in designs:
         rows = design.interface.decode(directed_words(design))
         flows = pd.DataFrame([raw_flow(design.interface.inputs, row) for row in rows])
         sets.append(flows.rename(columns=renamed) if sets else flows)
     filled = [
-        own.assign(**{c: np.resize(other[c], len(own)) for c in other if c not in own})
+        own.assign(**{c: np.resize(other[c], len(own)) for c in other.columns if c not in own})
         for own, other in (sets, sets[::-1])
     ]
     return pd.concat(filled).drop_duplicates(ignore_index=True)

@@ -163,5 +163,7 @@ def _raw(port: Input, value: float) -> Value:
 
 
 def _cause(check: Check) -> str:
+    if check.tool == "formal" and check.wrong:
+        return "there is a counterexample"
     wrong = f"{check.wrong:,} of {check.flows:,} verdicts are wrong" if check.wrong else None
     return "; ".join(filter(None, [check.fault, wrong]))

@@ -1,10 +1,7 @@
 """Checking that Verilog equals its model, and making the files that let others check it too."""
 
-import csv
-import io
 import logging
 import os
-import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -21,12 +18,13 @@ from treegate.hwgen.bundle.folder import check_replaceable, publish
 from treegate.hwgen.bundle.store import Bundle, open_bundle
 from treegate.hwgen.handoff.files import file_names, handoff_files
 from treegate.hwgen.handoff.vectors import read_vectors
-from treegate.sim.checks import KEPT_FLOWS, Check, Flows, compare
+from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
 from treegate.sim.proof import prove_core, prove_wrapper
 from treegate.sim.simulate import TESTS, run_benches
 from treegate.sim.suite import find_simulators, simulate
 from treegate.sim.toolchain import Simulator
+from treegate.spreadsheet import csv_text
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +32,7 @@ PathLike = str | os.PathLike[str]
 
 TIMEOUT = 900.0
 _WAVEFORM, _FLOWS, _INDEX = "waveform.vcd", "failing_flows.csv", "failure.json"
-_EXAMPLES = 100
+_RECORDED_FLOWS = 100
 
 
 def verify(
@@ -154,7 +152,7 @@ def _golden(bundle: Bundle) -> Flows | None:
 
 def _examples(design: Design, checks: list[Check]) -> Iterator[Mismatch]:
     """The first distinct flows that failed; a proof's come first, since it has only one."""
-    found = {}
+    found: dict[tuple[int, ...], tuple[str, WrongVerdict]] = {}
     for check in sorted(checks, key=lambda check: check.tool != "formal"):
         for wrong in check.examples:
             found.setdefault(wrong.words, (check.tool, wrong))
@@ -169,7 +167,7 @@ def _waveform(
     if not (failed and failed[0].fault):
         if not result.examples:
             return {}
-        words = [list(example.ports.values()) for example in result.examples[:_EXAMPLES]]
+        words = [list(example.ports.values()) for example in result.examples[:_RECORDED_FLOWS]]
         benched = Flows.of_words(design, np.array(words, dtype=np.uint64))
     log.info("Recording a waveform of the failure")
     with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
@@ -180,15 +178,10 @@ def _waveform(
 
 
 def _table(examples: tuple[Mismatch, ...]) -> bytes:
-    """A flow file that `verify` can take as its data. No cell is a formula to a spreadsheet."""
+    """A flow file that `verify` can take as its data."""
     rows: list[list[object]] = [[*examples[0].flow, "model_verdict", "found_verdict"]]
     rows += [[*found.flow.values(), found.expected, found.given] for found in examples]
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [f"'{c}" if isinstance(c, str) and re.match(r"(?s)[=+\-@\t\r].", c) else c for c in row]
-        for row in rows
-    )
-    return text.getvalue().encode()
+    return csv_text(rows).encode()
 
 
 def _check_report_path(path: Path) -> None:

@@ -35,8 +35,10 @@ def downloads(bare, monkeypatch):
     outcomes, run_tool = [], toolchain.run_tool
 
     def download(command, folder, *, name, **options):
-        if name != "the download":
+        if "download" not in name:
             return run_tool(command, folder, name=name, **options)
+        if "find" in command:
+            return subprocess.CompletedProcess(command, 0, "")
         assert not (folder / "bin").exists()
         fake_icarus(folder / "bin", "13.0")
         time.sleep(0.1)
@@ -99,4 +101,10 @@ def test_a_damaged_copy_in_the_cache_is_named(downloads):
     downloads.append(None)
     shutil.rmtree(toolchain.icarus().folder)
     with pytest.raises(ToolError, match=r"delete .*icarus"):
+        toolchain.icarus()
+
+
+def test_a_cache_that_simulators_cannot_run_from_is_refused_at_once(downloads, bare, monkeypatch):
+    monkeypatch.setenv("TREEGATE_CACHE", str(bare / "my cache"))
+    with pytest.raises(ToolError, match="a path with no space"):
         toolchain.icarus()

@@ -1,0 +1,43 @@
+name: rtl
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  verify:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    env:
+      TREEGATE_CACHE: ${{ github.workspace }}/build/cache
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+
+      - name: Keep the simulators and their builds
+        uses: actions/cache@v4
+        with:
+          path: build/cache
+          key: treegate-${{ runner.arch }}-${{ hashFiles('requirements.lock', 'sim/toolchain.py') }}
+
+      - name: Install treegate
+        run: make setup
+
+      - name: Simulate and prove the checked-in core
+        run: .venv/bin/treegate verify rtl --formal --junit build/report/junit.xml --failures build/report/failures
+
+      - name: Keep the report, and any waveform and failing flows
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: verification
+          path: build/report

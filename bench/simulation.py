@@ -1,0 +1,92 @@
+"""Time the checks, each beside its target.
+
+    python bench/simulation.py DATA
+
+DATA is the folder that holds bench/netflow. Simulators and Verilator's runtime are made ready
+first, so the times are those of a warm machine and a core that it has not seen.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.store import write_bundle
+from treegate.hwgen.compile import compile_model
+from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.model.storage import load_model
+from treegate.sim import toolchain
+from treegate.sim.checks import Flows
+from treegate.sim.proof import prove_core, prove_wrapper
+from treegate.sim.suite import run_all
+from treegate.verification import check_design, verify
+
+SECONDS = 900
+LOOP_FLOWS = 4_000_000
+MANY_FLOWS = 7_600_000
+
+
+def timed(what: str, target: str, job: Callable[[], Any], flows: int = 0) -> None:
+    wall, cpu = time.perf_counter(), sum(os.times()[:4])
+    assert job().passed, what
+    wall, cpu = time.perf_counter() - wall, sum(os.times()[:4]) - cpu
+    rate = f", {flows / wall / 1e6:.1f}M flows/s" if flows else ""
+    print(f"| {what} | {target} | {wall:.2f} s{rate} | {cpu:.2f} |", flush=True)
+
+
+def unseen(design: Design) -> Design:
+    return replace(design, core=f"{design.core}// {uuid.uuid4()}\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    task = parser.parse_args().data / "bench" / "netflow"
+    training, test = (pd.read_parquet(task / f"{part}.parquet") for part in ("train", "test"))
+    labels = training.pop("label")
+
+    def compiled(model: Any, width: Any = None) -> Design:
+        columns = [Column(name, "integer", 0, c.max(), width=width) for name, c in training.items()]
+        return compile_model(model, columns)
+
+    model = DecisionTreeClassifier(max_leaf_nodes=101, random_state=0).fit(training, labels)
+    print("| Check | Target | Wall time | CPU seconds |\n|---|---|---|---|")
+    for ports, width in (("ports as wide as the data", "data"), ("32-bit ports", None)):
+        design = compiled(model, width)
+        rows = np.resize(design.interface.code(test), (LOOP_FLOWS, training.shape[1]))
+        flows = Flows.of_rows(design, rows)
+
+        def loop(design: Design = design, flows: Flows = flows) -> Any:
+            return run_all(design, toolchain.verilator(), flows, iter(()), SECONDS)
+
+        loop()
+        timed(f"Loop, 201 nodes, {ports}", "5M flows/s", loop, len(flows))
+
+    check_design(design, [test])
+    timed(f"New core, {len(test):,} flows", "12 s", lambda: check_design(unseen(design), [test]))
+    many = [test] * -(-MANY_FLOWS // len(test))
+    timed("New core, 7.6M flows", "", lambda: check_design(unseen(design), many))
+    with tempfile.TemporaryDirectory() as folder:
+        write_bundle(Path(folder), design, {}, {})
+        timed("Unchanged bundle", "seconds", lambda: verify(folder))
+
+    full = compiled(load_model(task / "full.skops"))
+    timed("Proof of that core", "", lambda: prove_core(design, SECONDS))
+    timed("Proof of 2,555 leaves", "120 s", lambda: prove_core(full, SECONDS))
+    wrapper = f"Proof of a wrapper, {full.interface.latency} stages"
+    timed(wrapper, "", lambda: prove_wrapper(full, SECONDS))
+    timed("New core of 2,555 leaves", "", lambda: check_design(unseen(full), [test]))
+
+
+if __name__ == "__main__":
+    main()
