@@ -22,7 +22,9 @@ from treegate.sim.toolchain import Icarus, Simulator, Verilator
 
 log = logging.getLogger(__name__)
 
-# cocotb takes this many of the real flows, and this many of the directed ones.
+# cocotb takes this many real flows and directed ones; fewer on a core whose text is past this size,
+# where Icarus is slow.
+_BENCH_CORE_BYTES = 1_000_000
 BENCH_REAL_FLOWS = 500
 BENCH_DIRECTED_FLOWS = 2000
 # From here on, optimizing the loop saves more time than it takes.
@@ -69,8 +71,10 @@ def simulate(
 
     later = batches()
     first = _gather(directed[:0], later, BENCH_REAL_FLOWS)
-    benched = Flows.joined([directed[:BENCH_DIRECTED_FLOWS], first[:BENCH_REAL_FLOWS]])
-    rest = Flows.joined([directed[BENCH_DIRECTED_FLOWS:], first[BENCH_REAL_FLOWS:]])
+    size = min(1 + len(design.core) // _BENCH_CORE_BYTES, BENCH_REAL_FLOWS)
+    some_directed, some_real = BENCH_DIRECTED_FLOWS // size, BENCH_REAL_FLOWS // size
+    benched = Flows.joined([directed[:some_directed], first[:some_real]])
+    rest = Flows.joined([directed[some_directed:], first[some_real:]])
 
     log.info("Simulating the Verilog")
     with ThreadPool(len(tools)) as pool:

@@ -5,8 +5,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
+from treegate.hwgen.compile import compile_model
+from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.storage import dump_model
 from treegate.sim import suite
 from treegate.testing import assert_bundle
@@ -137,3 +140,16 @@ def test_the_pytest_call_passes_a_good_bundle(bundle):
 def test_the_pytest_call_fails_with_the_report(off_by_one, tmp_path):
     with pytest.raises(AssertionError, match="flow: ttl=100"):
         assert_bundle(off_by_one, sim="icarus", failures=tmp_path / "f")
+
+
+def test_a_flow_of_thousands_of_bits_and_hundreds_of_classes_pass():
+    rows = np.zeros((300, 70))
+    rows[:, -1] = np.arange(300)
+    model = DecisionTreeClassifier(max_leaf_nodes=4).fit(
+        np.tile(rows, (3, 1)), np.tile(rows[::-1, -1], 3)
+    )
+    model.tree_.value[-1, 0, -1] = 1
+    columns = [Column(f"x{n}", "integer", 0, 299) for n in range(70)]
+    flows = pd.DataFrame(rows, columns=[column.name for column in columns])
+    result = check_design(compile_model(model, columns, user_width=512), [flows] * 3)
+    assert result.passed, result.lines()

@@ -99,7 +99,7 @@ def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> 
 
     The one lint waiver is for `partly_used` ports, not all of whose bits a tree needs.
     """
-    head, _, body = module.partition("\n")
+    head, _, body = module.partition(");\n")
     initial = [f"    {name}{value};\n" for _, name, value in _REGISTER.findall(body)]
     declared = {
         name: f"  {way} {kind} {size}{name}," for way, size, name, kind, _ in _PORT.findall(body)

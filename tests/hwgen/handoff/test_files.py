@@ -179,3 +179,10 @@ def test_the_constraints_cover_exactly_the_wrappers_ports(bundle, name):
     named = " ".join(re.findall(r"get_ports \{?([^]}]+)", (bundle / name).read_text()))
     ports = re.findall(r"(?:input|output) .*?(\w+),?\n", cores.mixed().wrapper.partition(");")[0])
     assert sorted(named.replace("*", "").split()) == sorted(ports)
+
+
+def test_the_c_header_of_a_single_leaf_compiles_as_c_plus_plus_too(tmp_path):
+    main = "int main() { classifier_flow flow = {5}; return classifier_predict(&flow); }"
+    (cores.bundle(tmp_path, one_leaf()) / "main.cc").write_text(f'#include "classifier.h"\n{main}')
+    done = run(f"'{toolchain.verilator().compiler}' -Wall -Werror main.cc && ./a.out", tmp_path)
+    assert done.returncode == 0, done.stdout
