@@ -39,29 +39,39 @@ class ForwardSelector(SetSelector):
     """Adds the feature that helps the tree most, again and again.
 
     The candidates race: all are tried with trees fitted on one fold, and ever fewer of the best
-    go through the folds of a cross-validation. `scores_` holds the merit of the set that each
-    feature completed, or would have completed in the last race: about its accuracy.
+    go through the folds of a cross-validation. `scores_` holds what each feature added to the
+    merit, which is about the accuracy, or what it would have added in the last race.
     """
 
     def _refine(self, table: Table, order: list[int], size: int, required: int) -> list[int]:
         chosen = order[: size - 1]
         candidates = np.array(sorted(self._kept(order[size - 1 :])))
         sets = [[*chosen, candidate] for candidate in candidates]
-        costs = self._costs(sets)
-        fits, helds = training_weights(table), table.weights
-        shares = helds.sum(axis=1) / helds.sum()
-
-        merit = merits(table, sets, helds[:1], fits[:1]) / (1 - shares[0]) - costs
+        merit = _race(table, sets, self._costs(sets))
+        self.scores_[candidates] = merit - self.scores_[chosen].sum()
         places = np.argsort(-merit, kind="stable")
-        earned = np.zeros(len(sets))
-        for fold, runners in enumerate(RUNNERS):
-            running = places[:runners]
-            racing = [sets[place] for place in running]
-            earned[running] += merits(table, racing, fits[[fold]], helds[[fold]])
-            merit[running] = earned[running] / shares[: fold + 1].sum() - costs[running]
-            places[:runners] = running[np.argsort(-merit[running], kind="stable")]
-        self.scores_[candidates] = merit
         return list(dict.fromkeys(chosen + candidates[places].tolist() + order))
+
+
+def _race(table: Table, sets: list[list[int]], costs: Floats) -> Floats:
+    """The best set's merit; for each other, that less how far behind it was when it dropped out."""
+    fits, helds = training_weights(table), table.weights
+    shares = helds.sum(axis=1) / helds.sum()
+    running, earned = np.arange(len(sets)), np.zeros(len(sets))
+    standing = merits(table, sets, helds[:1], fits[:1]) / (1 - shares[0]) - costs
+    rounds = [(running, standing)]
+    for fold, runners in enumerate(RUNNERS):
+        running = running[np.argsort(-standing[running], kind="stable")[:runners]]
+        earned[running] += merits(table, [sets[at] for at in running], fits[[fold]], helds[[fold]])
+        standing = earned / shares[: fold + 1].sum() - costs
+        rounds.append((running, standing))
+    winner = running[standing[running].argmax()]
+    merit = np.empty(len(sets))
+    for running, then in rounds:
+        merit[running] = standing[winner] - (then[winner] - then[running])
+    # One that dropped out level with the winner must not take its place.
+    merit[winner] = np.nextafter(merit[winner], np.inf)
+    return merit
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -125,8 +125,8 @@ def rank_features(
     flows: Source, *, k: int | Literal["auto"] = "auto", **options: Unpack[Options]
 ) -> Ranking:
     """Read labelled flows, hold out the test rows, and rank the features on the rest."""
-    ranked: Any = {key: options[key] for key in options.keys() & RankOptions.__optional_keys__}  # type: ignore[literal-required]
-    data: Any = {key: value for key, value in options.items() if key not in ranked}
+    data: dict[str, Any] = dict(options)
+    ranked = {key: data.pop(key) for key in RankOptions.__optional_keys__ & data.keys()}
     return rank_dataset(load(flows, **data), k=k, **ranked)
 
 
@@ -228,8 +228,8 @@ def _check_reuse(ranking: Ranking, dataset: Dataset, options: RankOptions) -> No
         raise ValueError(f"the ranking {side} {odd[0]!r}: rank these flows, with these options")
     required = {feature.name for feature in dataset.select(options.get("require", ()))}
     if (
-        options.get("method", METHODS[0]) not in (METHODS[0], ranking.method)
-        or options.get("weight", WEIGHTS[0]) != WEIGHTS[0]
+        options.get("method", ranking.method) != ranking.method
+        or options.get("weight")
         or options.get("filters")
         or not required <= set(ranking.required)
     ):
