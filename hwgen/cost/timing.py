@@ -27,7 +27,8 @@ def clock_rate(verilog: str, top: str, target: Target) -> float:
         (folder / "harness.il").write_text(
             _harness(top, ports, serial="--out-of-context" not in device)
         )
-        script = f"read_verilog core.v; read_rtlil harness.il; {target.synthesis} -top harness -json net.json"
+        script = f"read_verilog core.v; read_rtlil harness.il; {target.synthesis} -top harness"
+        script += " -json net.json"
         run_yowasp("yosys", ["-q", "-p", script], folder, SECONDS)
         files = ["--json", "net.json", "--report", "report.json"]
         run_yowasp(f"nextpnr-{architecture}", [*device, *_ROUTE, *files], folder, SECONDS)

@@ -1,0 +1,163 @@
+"""Calibrate the LUT cost model, and validate the estimator against Yosys on other data sets.
+
+    TREEGATE_DATA=FOLDER python bench/estimator.py
+
+Writes hwgen/cost/coefficients.json, and exits 1 if a target is missed. Fitting reads the same
+file, so measure accuracy for the LUTs again after it has changed.
+"""
+
+import json
+import logging
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.tree import DecisionTreeClassifier
+
+from treegate.flows import load
+from treegate.hwgen.compile import Hardware, core_luts
+from treegate.hwgen.cost import model as cost
+from treegate.hwgen.cost.terms import count_terms
+from treegate.hwgen.fit.binning import bin_rows
+from treegate.hwgen.fit.search import ONE_LEAF, count_uses, improve
+from treegate.hwgen.fit.snap import snap
+from treegate.hwgen.logic.network import MOST_DEFAULT_STAGES, map_logic
+from treegate.hwgen.model.formats import MAX_WIDTH
+from treegate.hwgen.model.integer import IntegerModel, integer_model
+from treegate.hwgen.model.quantize import Column, choose_inputs
+from treegate.hwgen.model.tree import Tree, from_sklearn
+from treegate.ports import column_of, with_widths
+
+# A file, its label, and how many sets of features to draw.
+CALIBRATION = (
+    ("netflow_v2.csv.gz", "Attack", 5),
+    ("netflow_v2.csv.gz", "Label", 4),
+    ("as_saved/nslkdd_KDDTest+.txt", None, 4),
+    ("as_saved/NF-ToN-IoT-v2_10k_a.csv", "Attack", 3),
+)
+VALIDATION = (
+    ("unsw_nb15.csv.gz", "label", 8),
+    ("unsw_nb15.csv.gz", "attack_cat", 5),
+    ("as_saved/cicids2017_multiclass.csv.gz", None, 7),
+)
+TARGETS = ("xc7", "ecp5")
+SMALLEST, LARGEST = 20, 5_000
+FEWEST_TREES, MEDIAN, TAIL, SPEED_UP = 100, 0.05, 0.15, 100
+LEAN_ROWS, MANY_LEAVES = 20_000, 1_000
+# Fitting exploits any part that is priced too low, and a regression cannot foresee that. So its
+# four terms keep these proportions, which gave the most accuracy for the LUTs, and share a factor.
+FITTING = {"tests": 0.35, "test_class_bits": 0.1, "comparators": 0.1, "comparator_bits": 0.2}
+
+
+@dataclass(frozen=True)
+class Sample:
+    tree: Tree
+    columns: Sequence[Column]
+
+    def on_ports(self) -> IntegerModel:
+        return integer_model(
+            self.tree, choose_inputs(self.columns, self.tree, widest_fixed=MAX_WIDTH)
+        )
+
+
+def samples(file: str, label: str | None, sets: int) -> Iterator[Sample]:
+    """Lean and plainly grown trees of many sizes, on random sets of useful features."""
+    dataset = load(Path(os.environ["TREEGATE_DATA"], "data", file), label=label)
+    rows, random = dataset.sample(), np.random.default_rng(0)
+    merit = DecisionTreeClassifier(max_features="sqrt", random_state=0).fit(rows.X, rows.y)
+    odds = np.sqrt(merit.feature_importances_) + 1e-6
+    for number, size in enumerate(np.geomspace(3, 16, sets).astype(int)):
+        chosen = random.choice(len(odds), size, replace=False, p=odds / odds.sum())
+        columns = [column_of(dataset.features[index]) for index in chosen]
+        columns = with_widths(columns, "data" if number % 2 else None, [])
+        X = np.clip(rows.X[:, chosen], *np.array([c.limits for c in columns]).T).astype(np.float32)
+        few = random.permutation(len(X))[:LEAN_ROWS]
+        binning = bin_rows(X[few], rows.y[few], np.ones(len(few)), len(dataset.classes))
+        nodes, nowhere = ONE_LEAF, count_uses(binning.problem, ONE_LEAF)
+        for price in np.geomspace(8, 0.8, 4) * random.uniform(0.7, 1.4):
+            nodes = improve(binning.problem, nodes, price, 15, random, nowhere)
+            yield Sample(binning.tree(binning.problem, nodes), columns)
+        for leaves in random.integers(20, 200), (4_000, 400, 1_500)[number % 3]:
+            grown = DecisionTreeClassifier(
+                criterion="log_loss", max_leaf_nodes=leaves, random_state=0
+            ).fit(X, rows.y)
+            whole = [column.kind != "real" for column in columns]
+            yield Sample(snap((from_sklearn(grown),), X, whole)[0], columns)
+
+
+def thinned(trees: Sequence[Sample]) -> list[Sample]:
+    """Large trees take minutes to synthesize, so only every fourth is kept, from the largest."""
+    by_size = sorted(trees, key=lambda sample: -sample.tree.leaves)
+    large = sum(sample.tree.leaves > MANY_LEAVES for sample in trees)
+    return by_size[:large:4] + by_size[large:]
+
+
+def synthesized(sample: Sample, target: str) -> tuple[int, float]:
+    """The LUTs, and the CPU seconds that Yosys took to write and to synthesize the Verilog."""
+    before = os.times()
+    luts = core_luts((sample.tree,), sample.columns, Hardware(target, widest_fixed=MAX_WIDTH))
+    return luts, sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def quick_count(sample: Sample, target: str) -> int:
+    """With a register after each LUT, synthesis finds just the LUTs that treegate mapped."""
+    logic = map_logic(sample.on_ports(), Hardware(target).device.lut_size)
+    return len(logic.luts) if logic.depth <= MOST_DEFAULT_STAGES else synthesized(sample, target)[0]
+
+
+def calibrate(trees: Sequence[Sample], counts: Sequence[int]) -> dict[str, float]:
+    """The prices with the least relative error."""
+    terms = pd.DataFrame([pd.DataFrame(count_terms(tree.on_ports())).sum() for tree in trees])
+    terms.insert(0, "fitting", sum(part * terms.pop(term) for term, part in FITTING.items()))
+    luts = np.array(counts)
+    shares = terms.to_numpy(float)[luts >= SMALLEST] / luts[luts >= SMALLEST, np.newaxis]
+    factor, *others = np.linalg.lstsq(shares, np.ones(len(shares)))[0]
+    prices = {term: factor * part for term, part in FITTING.items()}
+    prices |= zip(terms.columns[1:], others, strict=True)
+    return {term: round(float(price), 3) for term, price in prices.items()}
+
+
+def validate(trees: Sequence[Sample], counts: Sequence[tuple[int, float]], target: str) -> bool:
+    rows = []
+    for tree, (luts, seconds) in zip(trees, counts, strict=True):
+        if SMALLEST <= luts <= LARGEST:
+            model, start = tree.on_ports(), time.process_time()
+            estimate = cost.estimate_luts(model, Hardware(target).device.lut_size)
+            rows.append((luts, abs(estimate / luts - 1), seconds / (time.process_time() - start)))
+    luts, errors, speed_ups = np.array(rows).T
+    median, tail = np.quantile(errors, [0.5, 0.95])
+    print(
+        f"{target}: {len(rows)} trees of {luts.min():.0f} to {luts.max():.0f} LUTs; error "
+        f"{median:.1%} at the median, {tail:.1%} at the 95th percentile, {errors.max():.1%} at "
+        f"most; {np.median(speed_ups):.0f}x faster than Yosys, and at least {speed_ups.min():.0f}x"
+    )
+    close = median <= MEDIAN and tail <= TAIL
+    return bool(close and len(rows) >= FEWEST_TREES and np.median(speed_ups) >= SPEED_UP)
+
+
+def main() -> bool:
+    trees = [tree for source in CALIBRATION for tree in samples(*source)]
+    prices = {
+        f"lut{Hardware(target).device.lut_size}": calibrate(
+            trees, [quick_count(tree, target) for tree in trees]
+        )
+        for target in TARGETS
+    }
+    cost.COEFFICIENTS.write_text(json.dumps(prices, indent=2) + "\n")
+    cost.prices.cache_clear()
+    trees = thinned([tree for source in VALIDATION for tree in samples(*source)])
+    met = [validate(trees, [synthesized(t, target) for t in trees], target) for target in TARGETS]
+    return all(met)
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as cache:  # so that Yosys really runs
+        os.environ["TREEGATE_CACHE"] = cache
+        sys.exit(0 if main() else 1)
