@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from treegate.predicting import predict as predict
     from treegate.ranking import Ranking as Ranking
     from treegate.ranking import rank_features as rank_features
+    from treegate.report.saving import write_report as write_report
+    from treegate.sweep.results import Sweep as Sweep
+    from treegate.sweep.running import sweep_features as sweep_features
+    from treegate.synthesis import estimate as estimate
     from treegate.synthesis import synth as synth
     from treegate.verification import verify as verify
 
@@ -26,19 +30,23 @@ _HOMES = {
     "LutTreeClassifier": "hwgen.fit.estimator",
     "Ranking": "ranking",
     "Result": "delivery",
+    "Sweep": "sweep.results",
     "ToolError": "hwgen.tools",
     "build": "building",
     "compare": "comparison",
     "diff": "difference",
+    "estimate": "synthesis",
     "generate": "generating",
     "inspect": "flows",
     "open_bundle": "hwgen.bundle.store",
     "predict": "predicting",
     "rank_features": "ranking",
+    "sweep_features": "sweep.running",
     "synth": "synthesis",
     "synthetic": "flows",
     "verify": "verification",
     "workers": "parallel",
+    "write_report": "report.saving",
 }
 __all__ = list(_HOMES)
 

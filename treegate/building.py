@@ -8,8 +8,9 @@ from typing import Literal, Unpack
 from treegate.delivery import Result, check_ready, deliver
 from treegate.flows import DataOptions, Dataset, Feature, Source, load
 from treegate.options import BuildOptions, CoreOptions, check_known, pick
-from treegate.ranking import RankOptions, rank_dataset
-from treegate.training import check_options, train
+from treegate.ranking import Ranking, RankOptions, rank_dataset
+from treegate.report.origin import Origin, origin_of
+from treegate.training import Trained, check_options, train
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +37,26 @@ def build(
     dataset = load(flows, **pick(options, DataOptions))
     if not dataset.test_flows:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
+    asked = {"k": None if k == "auto" else k, "features": features, **options}
+    origin, ranking = origin_of("build", flows, asked), None
     if features is None:
-        features = rank_dataset(dataset, k=k, **pick(options, RankOptions)).top(k)
-    chosen = _as_features(dataset, features)
-    trained = train(dataset, chosen, **options)
+        ranking = rank_dataset(dataset, k=k, **pick(options, RankOptions))
+        features = ranking.top(k)
+    trained = train(dataset, _as_features(dataset, features), **options)
+    return deliver_trained(trained, dataset, output, options, origin, ranking)
+
+
+def deliver_trained(
+    trained: Trained,
+    dataset: Dataset,
+    output: str | os.PathLike[str],
+    options: BuildOptions,
+    origin: Origin,
+    ranking: Ranking | None,
+) -> Result:
+    """Verify a design on the data set's held-out flows, and write its bundle."""
+    chosen = dataset.select(column.name for column in trained.columns)
+    names = {feature.name for feature in chosen}
     return deliver(
         trained.design,
         trained.columns,
@@ -48,6 +65,9 @@ def build(
         pick(options, CoreOptions),
         scores=trained.scores,
         supply={feature.name: feature.supply for feature in chosen if feature.supply},
+        left_out={name: why for name, why in dataset.left_out.items() if name not in names},
+        origin=origin,
+        ranking=ranking,
     )
 
 

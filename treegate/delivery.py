@@ -20,6 +20,9 @@ from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF
 from treegate.options import CoreOptions
 from treegate.ports import saturating
+from treegate.ranking import Ranking
+from treegate.report.origin import Origin
+from treegate.report.pages import REPORT, bundle_page
 from treegate.scoring import Scores
 from treegate.sim.suite import find_simulators
 from treegate.synthesis import Cost, measure
@@ -30,7 +33,9 @@ from treegate.verification import bundle_extras, check_design, extra_names
 class Result:
     """What `build` or `generate` made. If a verdict was wrong, no bundle is written: see `passed`.
 
-    `scores` come from `build`, and `changed`, the verdicts that `snap` changed, from `generate`.
+    `scores`, `left_out`, `origin` and `ranking` come from `build`. From `generate` come `changed`,
+    the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's model agrees
+    with the user's original, and the flows compared.
     """
 
     folder: Path
@@ -39,7 +44,11 @@ class Result:
     verification: Verification
     scores: Scores | None = None
     supply: Mapping[str, str] | None = None
+    left_out: Mapping[str, str] | None = None
+    origin: Origin | None = None
+    ranking: Ranking | None = None
     changed: int | None = None
+    agreement: tuple[int, int] | None = None
 
     @property
     def passed(self) -> bool:
@@ -58,9 +67,19 @@ class Result:
         return self.cost.core.luts
 
     @property
+    def leaves(self) -> int:
+        return sum(tree.leaves for tree in self.design.trees)
+
+    @property
+    def depth(self) -> int:
+        return max(tree.depth for tree in self.design.trees)
+
+    @property
     def never_output(self) -> list[Label]:
-        """The classes that no leaf gives."""
-        tree, classes = self.design.tree, self.design.interface.classes
+        """The classes that no leaf of a single tree gives. Of an ensemble it is not known."""
+        if len(self.design.trees) > 1:
+            return []
+        tree, classes = self.design.trees[0], self.design.interface.classes
         absent = np.setdiff1d(np.arange(len(classes)), tree.verdict[tree.left == LEAF])
         return [classes[index] for index in absent]
 
@@ -68,8 +87,9 @@ class Result:
         """The measurements that the bundle records."""
         figures = {
             **self.cost.to_dict(),
-            "leaves": self.design.tree.leaves,
-            "depth": self.design.tree.depth,
+            "trees": len(self.design.trees),
+            "leaves": self.leaves,
+            "depth": self.depth,
             **(self.scores.to_dict() if self.scores else {}),
             "supply": self.supply,
         }
@@ -87,13 +107,14 @@ class Result:
             "mismatches": self.verification.mismatches,
             "bundle": str(self.folder) if self.passed else None,
             **({} if self.changed is None else {"changed": self.changed}),
+            **({} if self.agreement is None else {"agreement": list(self.agreement)}),
         }
 
 
 def check_ready(output: str | os.PathLike[str], hardware: Hardware, options: CoreOptions) -> None:
     """Find out before the long steps that the folder can be written and a simulator is there."""
-    names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, *extra_names(hardware.name)]
-    check_replaceable(Path(output), names, MANIFEST)
+    names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
+    check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
     find_simulators(options.get("sim"))
 
 
@@ -111,5 +132,6 @@ def deliver(
     result = Result(Path(output), design, cost, verification, **known)
     if result.passed:
         figures = result.figures() | {"saturating": saturating(columns, design.interface)}
-        write_bundle(result.folder, design, figures, bundle_extras(design, figures))
+        extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
+        write_bundle(result.folder, design, figures, extras)
     return result

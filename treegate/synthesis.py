@@ -8,9 +8,11 @@ from typing import Any
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import open_bundle
+from treegate.hwgen.cost.model import estimate_luts
 from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
+from treegate.hwgen.model.integer import on_ports
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +34,29 @@ class Cost:
         return {**figures.pop("core"), **figures}
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """The LUTs of a core with the default pipeline, told from its tree without synthesis."""
+
+    target: str
+    lut_size: int
+    luts: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "estimated": True}
+
+
 def synth(bundle: str | os.PathLike[str], *, target: str = "xc7", timing: bool = False) -> Cost:
     """Count the cells of the Verilog in a bundle, and with `timing` place and route it."""
     return measure(open_bundle(bundle).design, target, timing)
+
+
+def estimate(bundle: str | os.PathLike[str], *, target: str = "xc7") -> Estimate:
+    """Estimate the LUTs of a bundle's tree on its ports. The Verilog is not read."""
+    size, design = find_target(target).lut_size, open_bundle(bundle).design
+    return Estimate(
+        target, size, estimate_luts(on_ports(design.trees, design.interface.inputs), size)
+    )
 
 
 def measure(design: Design, target: str, timing: bool = False) -> Cost:

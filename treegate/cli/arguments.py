@@ -45,6 +45,12 @@ def _list(help: str, metavar: str = "A,B") -> dict[str, Any]:
     return {"type": _names, "action": "extend", "metavar": metavar, "help": help}
 
 
+def _numbers(text: str) -> list[int]:
+    if not all(map(str.isdecimal, _names(text) or [""])):
+        raise argparse.ArgumentTypeError(f"give numbers with commas between, not {text!r}")
+    return list(map(int, _names(text)))
+
+
 def _count_or(*words: str) -> Callable[[str], int | str]:
     def convert(text: str) -> int | str:
         if text not in words and not text.isdecimal():
@@ -122,6 +128,8 @@ def _size(parser: argparse.ArgumentParser) -> None:
 
 def _fitting(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fitting").add_argument
+    add("--model", choices=("tree", "forest", "boosted"), help="what to fit (default: tree)")
+    add("--trees", type=int, metavar="N", help="how many, in a forest or a boosted model")
     add("--tree", choices=("lean", "full"), help="fit for LUTs (the default), or grow in full")
     add("--max-luts", type=int, metavar="N", help="the most accurate core within N LUTs")
     add("--min-accuracy", type=float, metavar="A", help="the smallest core that reaches A, 0 to 1")
@@ -150,6 +158,24 @@ def _build(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--features", **_list("use these features, and do not rank"))
 
 
+def _sweep(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("sweep").add_argument
+    add("-k", metavar="1-20|4,8", help="the numbers of features (default: 1-20)")
+    add("--methods", **_list("try each of these ranking methods"))
+    add("--models", **_list("try each of these models"))
+    add("--budgets", type=_numbers, metavar="N,M", help="try each of these LUT budgets")
+    add("--seeds", type=_numbers, metavar="N,M", help="repeat with these seeds, for intervals")
+    add("--flow-bytes", type=int, metavar="N", help="a flow's size, for Gbit/s (default: 64)")
+    add("--need-accuracy", type=float, metavar="A", help="recommend a point that reaches A")
+    add("--need-luts", type=int, metavar="N", help="recommend one within N LUTs")
+    add("--need-rate", type=float, metavar="R", help="recommend one that takes R flows a second")
+    add("--bundle", **_list("write these points' bundles into DIR: k8, recommended", "POINT"))
+
+
+def _report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", metavar="FILE", help="where the HTML page goes")
+
+
 def _rank(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", metavar="FILE", help="save the ranking")
 
@@ -164,7 +190,7 @@ def _compare(parser: argparse.ArgumentParser) -> None:
 
 def _generate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a fitted tree, as a skops file")
+    add("model", metavar="MODEL", help="a fitted tree or ensemble, as a file")
     add("--data", nargs="+", required=True, metavar="FLOWS", help="flows like those it will see")
     add("--snap", action="store_true", help="move thresholds to cheap values")
     add("--features", **_list("the model's columns, if it has no names"))
@@ -180,7 +206,9 @@ def _verify(parser: argparse.ArgumentParser) -> None:
 
 
 def _synth(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--timing", action="store_true", help="also place and route")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--timing", action="store_true", help="also place and route")
+    add("--estimate", action="store_true", help="estimate the LUTs, without synthesis")
 
 
 def _diff(parser: argparse.ArgumentParser) -> None:
@@ -203,10 +231,14 @@ _COMMANDS: dict[str, tuple[str, *tuple[Group, ...]]] = {
         "flows in, a verified bundle of Verilog out",
         *(_output, _size, _build, _data, _ranking, _fitting, _hardware),
     ),
+    "sweep": (
+        "accuracy and LUTs for each number of features",
+        *(_output, _sweep, _synth, _data, _ranking, _fitting, _hardware),
+    ),
     "inspect": ("show what was understood of flow files", _data),
-    "rank": ("order the features, best first", _size, _rank, _data, _ranking),
-    "compare": ("score feature selections with several models", _compare, _data, _scheduler),
-    "generate": ("a bundle from your own tree", _generate, _output, _nullable, _layout, _hardware),
+    "rank": ("order the features, best first", _size, _rank, _report, _data, _ranking),
+    "compare": ("score feature selections with six models", _compare, _report, _data, _scheduler),
+    "generate": ("a bundle from your own model", _generate, _output, _nullable, _layout, _hardware),
     "verify": ("check a bundle's Verilog against its model", _bundle, _verify, _simulator, _layout),
     "synth": ("count a bundle's LUTs and flip-flops", _bundle, _target, _synth),
     "predict": ("print each flow's verdict", _bundle, _flows, _layout),

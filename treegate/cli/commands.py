@@ -2,8 +2,9 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from treegate.cli.terminal import Outcome
 
 def run(options: dict[str, Any]) -> Outcome:
     arguments = {k: v for k, v in options.items() if k not in ("command", "json", "scheduler")}
-    parallel = options["command"] in ("build", "rank", "compare")
+    parallel = options["command"] in ("build", "sweep", "rank", "compare")
     with treegate.workers(options.get("scheduler")) if parallel else nullcontext():
         return _COMMANDS[options["command"]](**arguments)
 
@@ -34,16 +35,45 @@ def _inspect(flows: list[str], **options: Any) -> Outcome:
     return Outcome(found.to_dict, lambda: summaries.inspection(found))
 
 
-def _rank(output: str | None = None, **options: Any) -> Outcome:
+def _sweep(bundle: Sequence[str] = (), **options: Any) -> Outcome:
+    sweep = treegate.sweep_features(**options)
+    names = dict.fromkeys(sweep.point(name).name for name in bundle)
+    built = {name: sweep.bundle(name, Path(options["output"], name)) for name in names}
+    return Outcome(
+        lambda: sweep.to_dict() | {"bundles": {name: r.to_dict() for name, r in built.items()}},
+        lambda: summaries.sweep(sweep, list(built.values())),
+        all(result.passed for result in built.values()),
+    )
+
+
+def _rank(output: str | None = None, report: str | None = None, **options: Any) -> Outcome:
+    beside_output = output and f"{output.removesuffix('.json')}.html"
+    write_report = _reporter("rank", report or beside_output, options)
     ranking = treegate.rank_features(**options)
     if output:
         ranking.save(output)
-    return Outcome(ranking.to_dict, lambda: summaries.ranking(ranking))
+    page = write_report(ranking)
+    return Outcome(ranking.to_dict, lambda: [*summaries.ranking(ranking), "", f"Report  {page}"])
 
 
-def _compare(**options: Any) -> Outcome:
-    comparison = treegate.compare(**options)
-    return Outcome(comparison.to_dict, lambda: summaries.comparison(comparison))
+def _compare(report: str | None = None, **options: Any) -> Outcome:
+    write_report = _reporter("compare", report, options)
+    found = treegate.compare(**options)
+    page = write_report(found)
+    return Outcome(found.to_dict, lambda: [*summaries.comparison(found), "", f"Report  {page}"])
+
+
+def _reporter(command: str, path: str | None, options: dict[str, Any]) -> Callable[[Any], Path]:
+    """What writes the command's report. A path that is taken is refused now, before the work."""
+    from treegate.report.origin import origin_of
+    from treegate.report.saving import check_report_path
+
+    if path:
+        check_report_path(Path(path))
+    origin = origin_of(
+        command, options["flows"], {n: v for n, v in options.items() if n != "flows"}
+    )
+    return partial(treegate.write_report, path=path, origin=origin)
 
 
 def _verify(**options: Any) -> Outcome:
@@ -51,7 +81,10 @@ def _verify(**options: Any) -> Outcome:
     return Outcome(verification.to_dict, verification.lines, verification.passed)
 
 
-def _synth(**options: Any) -> Outcome:
+def _synth(estimate: bool = False, **options: Any) -> Outcome:
+    if estimate:
+        guess = treegate.estimate(**options)
+        return Outcome(guess.to_dict, lambda: summaries.estimate(guess))
     cost = treegate.synth(**options)
     return Outcome(cost.to_dict, lambda: summaries.cost(cost))
 
@@ -82,6 +115,7 @@ def _synthetic(output: str, **options: Any) -> Outcome:
 
 _COMMANDS: dict[str, Callable[..., Outcome]] = {
     "build": _build,
+    "sweep": _sweep,
     "generate": _generate,
     "inspect": _inspect,
     "rank": _rank,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from treegate.cli.terminal import percent, table
@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from treegate.hwgen.cost.synthesis import Area
     from treegate.ranking import Ranking
     from treegate.scoring import Scores
-    from treegate.synthesis import Cost
+    from treegate.sweep.results import Point, Sweep
+    from treegate.synthesis import Cost, Estimate
 
 
 def result(built: Result) -> Iterator[str]:
-    interface, tree, supply = built.design.interface, built.design.tree, built.supply or {}
+    interface, trees, supply = built.design.interface, built.design.trees, built.supply or {}
     rows = [
-        (port.feature, port, supply.get(port.feature), len(tree.tests_of(index)))
+        (port.feature, port, supply.get(port.feature), sum(len(t.tests_of(index)) for t in trees))
         for index, port in enumerate(interface.inputs)
     ]
     yield from table(("Feature", "Format", "Probe needs" if supply else "", "Tests"), rows, 1)
@@ -34,12 +35,17 @@ def result(built: Result) -> Iterator[str]:
         yield f"Never output  {', '.join(map(str, built.never_output))}"
     if built.changed is not None:
         yield f"Snapping      changed {built.changed:,} verdicts among the flows given"
-    yield f"Tree          {tree.leaves:,} leaves, depth {tree.depth}"
+    if built.agreement:
+        same, flows = built.agreement
+        yield f"Agreement     with your model on {same:,} of {flows:,}, measured on the flows given"
+    model = "Tree" if len(trees) == 1 else f"{len(trees):,} trees"
+    yield f"{model:14}{built.leaves:,} leaves, depth {built.depth}"
     yield from cost(built.cost)
-    yield f"Latency       {interface.latency} clocks, {interface.stream_latency} through the wrapper"
+    latency = f"{interface.latency} clocks, {interface.stream_latency} through the wrapper"
+    yield f"Latency       {latency}"
     if built.passed:
-        checked = built.verification
-        yield f"Verified      {checked.flows:,} flows and {checked.directed_flows:,} directed ones, no mismatch"
+        flows, directed = built.verification.flows, built.verification.directed_flows
+        yield f"Verified      {flows:,} flows and {directed:,} directed ones, no mismatch"
         yield f"Bundle        {built.folder}"
     else:
         yield from built.verification.lines()
@@ -68,6 +74,75 @@ def cost(found: Cost) -> Iterator[str]:
 
     yield f"Core          {line(found.core, found.mhz)} on {found.target}"
     yield f"Wrapper       {line(found.wrapper, found.stream_mhz)}"
+
+
+def estimate(found: Estimate) -> Iterator[str]:
+    luts = f"about {found.luts:,} LUT{found.lut_size}s on {found.target}"
+    yield f"Core          {luts} (an estimate, for the default pipeline)"
+
+
+def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
+    front = [point for group in found.front for point in group.points]
+    rows = [
+        {"Point": point.name + " *" * (point in front), "Adds": _added(point, found.points)}
+        | _point_figures(point, found)
+        for point in found.points
+    ]
+    yield from table(list(rows[0]), [list(row.values()) for row in rows], len(rows[0]) - 2)
+    yield f"* on the Pareto front. Rates are of {found.ranking.test_flows:,} held-out flows."
+    means = [
+        (
+            group.name,
+            f"{group.mean('accuracy'):.2%} +/- {group.margin('accuracy'):.2%}",
+            f"{group.mean('luts'):,.0f} +/- {group.margin('luts'):,.0f}",
+        )
+        for group in found.groups
+        if len(group.points) > 1
+    ]
+    if means:
+        yield ""
+        yield from table(("Over seeds, 95% interval", "Accuracy", found.lut_unit), means, 2)
+    yield ""
+    best = found.recommended
+    yield f"Recommended   {best.name if best else 'none'}: {found.advice}"
+    if best:
+        yield f"              {percent(best.expected_accuracy)} expected, judged on training flows"
+        yield f"Features      {', '.join(best.features)}"
+    yield f"Report        {found.folder}/report.html"
+    for result in built:
+        passed = [f"Bundle        {result.folder}, verified"]
+        yield from passed if result.passed else result.verification.lines()
+
+
+def _added(point: Point, points: Sequence[Point]) -> str:
+    """The features that a point has beyond the next smaller one of its series."""
+    series = [p for p in points if p.name.partition("-")[2] == point.name.partition("-")[2]]
+    before = next((p.features for p in reversed(series) if p.k < point.k), ())
+    first, *others = [name for name in point.features if name not in before]
+    return first + f" +{len(others)}" * bool(others)
+
+
+def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
+    rates = {
+        "Accuracy": point.accuracy,
+        "F1": point.macro_f1,
+        "Prec.": point.precision,
+        "Recall": point.recall,
+        "Alarms": point.false_alarms,
+    }
+    figures: dict[str, object] = {
+        "Bits": point.input_bits,
+        **{name: percent(rate) for name, rate in rates.items()},
+        "Leaves": point.leaves,
+        found.lut_unit: point.luts,
+        "FFs": "-" if point.flip_flops is None else point.flip_flops,
+        "Clocks": point.latency,
+        "CPU flows/s": f"{point.software_flows_per_second / 1e6:.1f}M",
+    }
+    if point.mhz:
+        figures["MHz = Mflows/s"] = point.mhz
+        figures[f"Gbit/s at {found.flow_bytes} B"] = f"{point.gbit_per_second:,.0f}"
+    return figures
 
 
 def inspection(found: Inspection) -> Iterator[str]:

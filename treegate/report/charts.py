@@ -1,0 +1,121 @@
+"""Figures sized for one column of a paper. They hold no user's text, and no date."""
+
+from __future__ import annotations
+
+import io
+from collections import defaultdict
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import matplotlib as mpl
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from treegate.ranking import Ranking
+    from treegate.sweep.results import Group, Sweep
+
+PANELS = ("accuracy", "luts", "front", "speed")
+
+_INCHES = 3.6, 2.7
+# Okabe and Ito's colours, which stay apart under colour blindness.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS = "os^Dv"
+_ACCURACY, _FEATURES = "Held-out accuracy (%)", "Features (k)"
+_MOST_LABELS = 12
+
+
+def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
+    """Any of `PANELS`, side by side."""
+    figure = _figure(len(panels))
+    luts = f"{sweep.lut_unit[:1].upper()}{sweep.lut_unit[1:]} on {sweep.target}"
+    against_k = {
+        "accuracy": ("accuracy", 100, _ACCURACY),
+        "luts": ("luts", 1, luts),
+        "speed": ("software_flows_per_second", 1e-6, "Software (million flows/s)"),
+    }
+    for axes, panel in zip(figure.axes, panels, strict=True):
+        styles = zip(_series(sweep).items(), cycle(_COLOURS), cycle(_MARKERS), strict=False)
+        for (label, groups), colour, marker in styles:
+            style = {"label": label, "color": colour, "marker": marker, "ms": 3.5, "lw": 1.2}
+            if panel == "front":
+                axes.errorbar(*_plane(groups), ls="", **style)  # type: ignore[arg-type]
+                continue
+            name, scale, title = against_k[panel]
+            means = [scale * group.mean(name) for group in groups]
+            margins = [scale * (group.margin(name) or 0) for group in groups]
+            axes.errorbar([g.points[0].k for g in groups], means, margins, **style)  # type: ignore[arg-type]
+            axes.set(xlabel=_FEATURES, ylabel=title)
+        if panel == "front":
+            axes.set(xlabel=luts, ylabel=_ACCURACY)
+            _mark_front(axes, sweep)
+        elif panel != "accuracy":
+            axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize=7, frameon=False)
+    return figure
+
+
+def ranking_figure(ranking: Ranking) -> Figure:
+    figure = _figure(1)
+    sizes = sorted(ranking.accuracy)
+    axes = figure.axes[0]
+    axes.plot(sizes, [100 * ranking.accuracy[k] for k in sizes], "o-", c=_COLOURS[0], ms=3.5)
+    axes.axvline(ranking.k, c="black", lw=0.8, ls=":")
+    axes.set(xlabel=_FEATURES, ylabel="Validation accuracy (%)")
+    return figure
+
+
+def image(figure: Figure, kind: str = "svg") -> bytes:
+    """The figure as SVG or PDF: the same bytes each time, with fonts that publishers accept."""
+    file = io.BytesIO()
+    with mpl.rc_context({"svg.hashsalt": "treegate", "pdf.fonttype": 42}):
+        figure.savefig(
+            file, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None}
+        )
+    return file.getvalue()
+
+
+def _figure(panels: int) -> Figure:
+    figure = Figure((_INCHES[0] * panels, _INCHES[1]), layout="constrained")
+    for axes in figure.subplots(1, panels, squeeze=False).flat:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(color="#e6e6e6", lw=0.6)
+        axes.tick_params(labelsize=8)
+        axes.xaxis.set_major_locator(
+            ticker.MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        )
+        axes.ticklabel_format(useOffset=False)
+        for label in (axes.xaxis.label, axes.yaxis.label):
+            label.set_fontsize(9)
+    return figure
+
+
+def _series(sweep: Sweep) -> dict[str, list[Group]]:
+    """The groups that differ in k alone, by the rest of their name."""
+    series = defaultdict(list)
+    for group in sweep.groups:
+        series[group.name.partition("-")[2]].append(group)
+    return series
+
+
+def _plane(groups: list[Group]) -> tuple[list[float], list[float]]:
+    return [g.mean("luts") for g in groups], [100 * g.mean("accuracy") for g in groups]
+
+
+def _mark_front(axes: Axes, sweep: Sweep) -> None:
+    axes.step(*_plane(sweep.front), where="post", c="#777777", lw=0.8, label="Pareto front")
+    chosen = [group for group in sweep.groups if sweep.recommended in group.points]
+    if chosen:
+        axes.plot(*_plane(chosen), "o", ms=9, mfc="none", mec="black", label="Recommended")
+    axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
+    axes.margins(y=0.12)
+    # A label needs room: it is left out where it would run into the last one.
+    room, last = axes.get_xlim()[1] / _MOST_LABELS, None
+    for group, luts, accuracy in zip(sweep.front, *_plane(sweep.front), strict=True):
+        if last is None or luts > last + room:
+            label, last = f"k={group.points[0].k}", luts
+            axes.annotate(
+                label, (luts, accuracy), (0, 6), textcoords="offset points", size=7, ha="center"
+            )

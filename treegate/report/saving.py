@@ -1,0 +1,47 @@
+"""A ranking's or a comparison's page as a file of its own."""
+
+import hashlib
+import os
+import uuid
+from pathlib import Path
+
+from treegate.comparison import Comparison
+from treegate.hwgen.tools import cache_folder
+from treegate.ranking import Ranking
+from treegate.report.origin import Origin
+from treegate.report.pages import OPENING, comparison_page, ranking_page
+
+
+def write_report(
+    result: Ranking | Comparison,
+    path: str | os.PathLike[str] | None = None,
+    origin: Origin | None = None,
+) -> Path:
+    """Write the page whole or not at all, and give its path. Only a report is ever replaced.
+
+    With no path it goes to the user's cache.
+    """
+    if isinstance(result, Ranking):
+        page = ranking_page(result, origin)
+    else:
+        page = comparison_page(result, origin)
+    path = Path(path or cache_folder("reports") / f"{hashlib.sha256(page).hexdigest()[:12]}.html")
+    check_report_path(path)
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(page)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+def check_report_path(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(OPENING)) == OPENING.encode():
+                return
+    if path.exists():
+        raise FileExistsError(f"{path} exists and is not a report; name another with --report")

@@ -1,0 +1,106 @@
+"""Results laid out as the rows and cells that a page shows."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.cost.model import luts_by_feature
+from treegate.hwgen.model.formats import Input, float32_above, last_integer_left, splits_numbers
+from treegate.hwgen.model.tree import LEAF
+from treegate.scoring import Scores
+from treegate.synthesis import Cost
+
+if TYPE_CHECKING:
+    from treegate.comparison import Comparison
+
+MOST_CLASSES, MOST_NODES, _MOST_LEVELS, _MOST_CATEGORIES = 40, 1_000, 40, 5
+
+
+@dataclass
+class Branch:
+    """A test with its `yes` and `no`, or with no children a verdict or a subtree left out."""
+
+    text: str
+    flows: float
+    children: list[Branch] = field(default_factory=list)
+
+
+def features(design: Design, cost: Cost) -> list[dict[str, Any]]:
+    """Each port, with its tests and, for a single tree, its estimated share of the LUTs."""
+    ports = design.interface.inputs
+    luts = np.zeros(len(ports))
+    if len(design.trees) == 1:
+        luts = np.maximum(luts_by_feature(design.integer_model, cost.lut_size), 0)
+    return [
+        {
+            "port": port,
+            "tests": sum(len(tree.tests_of(index)) for tree in design.trees),
+            "share": luts[index] / luts.sum() if luts.any() else None,
+        }
+        for index, port in enumerate(ports)
+    ]
+
+
+def confusion(scores: Scores) -> dict[str, Any]:
+    """The classes with the most test flows, and for each its count and share of every verdict."""
+    shown = sorted(np.argsort(-np.array(scores.support), kind="stable")[:MOST_CLASSES])
+    names = [*scores.classes, "(not in training)"]
+    rows = []
+    for truth in [*shown, -1] if scores.confusion[-1].any() else shown:
+        counts = scores.confusion[truth]
+        cells = [(counts[verdict], counts[verdict] / max(counts.sum(), 1)) for verdict in shown]
+        rows.append((names[truth], cells))
+    return {"classes": [names[index] for index in shown], "rows": rows}
+
+
+def outline(design: Design) -> Branch:
+    """The top of a single tree, as far as a page can hold it."""
+    tree, interface = design.trees[0], design.interface
+    verdicts, root = tree.verdict, Branch("", tree.weight[0])
+    pending, nodes = deque([(0, 0, root)]), 1
+    while pending:
+        node, level, branch = pending.popleft()
+        if tree.left[node] == LEAF:
+            branch.text = f"→ {interface.classes[verdicts[node]]}"
+        elif nodes >= MOST_NODES or level >= _MOST_LEVELS:
+            branch.text = "… more tests"
+        else:
+            port = interface.inputs[tree.feature[node]]
+            branch.text = _test(port, float(tree.threshold[node]), tree.missing_left[node])
+            for child in (tree.left[node], tree.right[node]):
+                branch.children.append(Branch("", tree.weight[child]))
+                pending.append((child, level + 1, branch.children[-1]))
+            nodes += 2
+    return root
+
+
+def _test(port: Input, threshold: float, missing_left: bool) -> str:
+    if not splits_numbers(threshold):
+        return f"{port.feature} is {'present' if threshold > 0 else 'missing'}"
+    if port.kind == "category":
+        left = port.categories[: max(last_integer_left(threshold) + 1, 0)]
+        others = len(left) - _MOST_CATEGORIES
+        test = f"is {' or '.join(left[:_MOST_CATEGORIES])}" + f" or {others} more" * (others > 0)
+    elif port.kind == "integer":
+        test = f"≤ {last_integer_left(threshold)}"
+    else:
+        test = f"< {float32_above(threshold):.9g}"
+    return f"{port.feature} {test}" + ", or missing" * bool(port.missing_port and missing_left)
+
+
+def scoreboard(comparison: Comparison) -> dict[str, Any]:
+    """Each selection's means over the models, best first, and a table for each metric."""
+    table = comparison.table
+    metrics = list(table.columns.drop(["selection", "k", "model"]))
+    means = table.groupby("selection", sort=False)[["k", *metrics]].mean()
+    means = means.sort_values(["accuracy", "k"], ascending=[False, True])
+    grids = {
+        metric: table.pivot_table(metric, "selection", "model", sort=False, dropna=False)
+        for metric in metrics
+    }
+    return {"means": means, "grids": {name: g.loc[means.index] for name, g in grids.items()}}

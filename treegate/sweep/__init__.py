@@ -1,0 +1,1 @@
+"""What each further feature buys, and what it costs."""

@@ -1,0 +1,98 @@
+"""Fitting and measuring one point, in whichever process joblib chooses."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treegate.flows import Dataset, Feature, Rows
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.cost.model import estimate_luts
+from treegate.hwgen.cost.synthesis import count_cells
+from treegate.hwgen.cost.targets import Target
+from treegate.hwgen.cost.timing import clock_rate
+from treegate.options import BuildOptions
+from treegate.scoring import Scores
+from treegate.training import Trained, check_options, train
+
+_TIMED_FLOWS, _TIMINGS = 100_000, 3
+
+
+@dataclass(frozen=True)
+class Measured:
+    """`figures` are plain values, named as the fields of a `Point`."""
+
+    trained: Trained
+    figures: dict[str, Any]
+
+
+class Extract(Dataset):
+    """A data set's flows for one choice of features, held in memory so that they can travel."""
+
+    def __init__(self, dataset: Dataset, chosen: Sequence[Feature]) -> None:
+        vars(self).update((n, value) for n, value in vars(dataset).items() if not n.startswith("_"))
+        self.chosen = chosen
+        self._training, self._held_out = dataset.training(chosen), list(dataset.held_out(chosen))
+
+    def training(self, features: Sequence[Feature]) -> Rows:
+        return self._training
+
+    def held_out(self, features: Sequence[Feature]) -> Iterator[pd.DataFrame]:
+        return iter(self._held_out)
+
+
+def measure_point(
+    flows: Extract, options: BuildOptions, estimate: bool, timing: bool
+) -> Measured | ValueError:
+    """The point, or why it cannot be had: a goal that is out of reach for one k ends no sweep."""
+    try:
+        trained = train(flows, flows.chosen, **options)
+    except ValueError as error:
+        return error
+    design, scores, rows = trained.design, trained.scores, flows.training(flows.chosen)
+    assert scores
+    figures = {
+        "input_bits": sum(field.width for field in design.interface.fields),
+        "accuracy": scores.accuracy,
+        "macro_f1": scores.macro_f1,
+        **_detection(scores),
+        "false_alarms": scores.false_alarms,
+        "training_accuracy": float(np.average(design.verdicts(rows.X) == rows.y, 0, rows.weight)),
+        "leaves": sum(tree.leaves for tree in design.trees),
+        **_cost(design, check_options(options).device, estimate, timing),
+        "latency": design.interface.latency,
+        "software_flows_per_second": _software_rate(design, next(flows.held_out(flows.chosen))),
+    }
+    return Measured(trained, figures)
+
+
+def _detection(scores: Scores) -> dict[str, float]:
+    """Of two classes, the attack's rates; of more, means over the classes that have test flows."""
+    counted = [index for index, flows in enumerate(scores.support) if flows]
+    if len(scores.classes) == 2:
+        counted = [int(scores.benign != 1)]
+    rates = {"precision": scores.precision, "recall": scores.recall}
+    return {name: float(np.mean([rates[name][c] or 0 for c in counted])) for name in rates}
+
+
+def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[str, Any]:
+    if estimate:
+        luts = estimate_luts(design.integer_model, device.lut_size)
+        return {"luts": luts, "estimated": True, "flip_flops": None, "mhz": None}
+    core = design.core, design.interface.core_name, device
+    area, mhz = count_cells(*core), clock_rate(*core) if timing else None
+    return {"luts": area.luts, "estimated": False, "flip_flops": area.flip_flops, "mhz": mhz}
+
+
+def _software_rate(design: Design, flows: pd.DataFrame) -> int:
+    """The flows that scikit-learn classifies in a second of one core."""
+    rows = design.interface.code(flows)
+    rows, seconds = np.resize(rows, (_TIMED_FLOWS, rows.shape[1])), []
+    for _ in range(_TIMINGS):
+        start = time.thread_time()
+        design.verdicts(rows)
+        seconds.append(time.thread_time() - start)
+    return round(len(rows) / min(seconds))
