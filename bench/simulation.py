@@ -55,14 +55,18 @@ def main() -> None:
     training, test = (pd.read_parquet(task / f"{part}.parquet") for part in ("train", "test"))
     labels = training.pop("label")
 
-    def compiled(model: Any, width: Any = None) -> Design:
+    def compiled(model: Any, width: Any = None, stages: int | None = None) -> Design:
         columns = [Column(name, "integer", 0, c.max(), width=width) for name, c in training.items()]
-        return compile_model(model, columns)
+        return compile_model(model, columns, stages=stages)
 
     model = DecisionTreeClassifier(max_leaf_nodes=101, random_state=0).fit(training, labels)
     print("| Check | Target | Wall time | CPU seconds |\n|---|---|---|---|")
-    for ports, width in (("ports as wide as the data", "data"), ("32-bit ports", None)):
-        design = compiled(model, width)
+    for ports, width, stages in (
+        ("one stage, ports as wide as the data", "data", 1),
+        ("ports as wide as the data", "data", None),
+        ("32-bit ports", None, None),
+    ):
+        design = compiled(model, width, stages)
         rows = np.resize(design.interface.code(test), (LOOP_FLOWS, training.shape[1]))
         flows = Flows.of_rows(design, rows)
 
