@@ -3,15 +3,16 @@
 import random
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.model.interface import Interface
-from treegate.sim.regions import GAP, Region, Regions, Span, narrowed, words_at
+from treegate.sim.regions import GAP, Region, Regions, Span, narrowed, regions_of, words_at
 
 RANDOM_FLOWS = 128
 # Past this many pairs of leaves, a test is taken to decide nothing; it still gets its flows.
@@ -32,12 +33,11 @@ class Coverage:
 
 def directed_words(design: Design) -> NDArray[np.uint64]:
     """Port words, a row for each flow, that are the same on every call. The first are all zero."""
-    regions, chance = Regions(design), random.Random(0)
-    points = [
-        *_at_leaves(regions, chance),
-        *_at_tests(regions, chance),
-        *_extremes(regions, chance),
-    ]
+    points: list[Point] = []
+    chance = random.Random(0)
+    for regions in regions_of(design):
+        points += [*_at_leaves(regions, chance), *_at_tests(regions, chance)]
+    points += _extremes(regions, chance)
     points += [_inside(regions.everything, chance) for _ in range(RANDOM_FLOWS)]
     chance.shuffle(points)
     return distinct(np.pad(_words(design.interface, points), ((1, 0), (0, 0))))
@@ -56,9 +56,17 @@ def distinct(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 def coverage(design: Design, words: NDArray[np.uint64]) -> Coverage:
     """Measured on the paths that scikit-learn takes, not on where the flows were aimed."""
-    regions, rows = Regions(design), design.interface.decode(words)
+    rows, members = design.interface.decode(words), getattr(design.model, "estimators_", None)
+    trees = zip(members or [design.model], regions_of(design), strict=True)
+    counts = [astuple(_covered(model, regions, rows, words)) for model, regions in trees]
+    return Coverage(*map(sum, zip(*counts, strict=True)))
+
+
+def _covered(
+    model: Any, regions: Regions, rows: NDArray[np.float64], words: NDArray[np.uint64]
+) -> Coverage:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        visits = design.model.decision_path(rows).tocsc()
+        visits = model.decision_path(rows).tocsc()
     leaves = [visits.indptr[leaf] < visits.indptr[leaf + 1] for leaf, _ in regions.leaves()]
     thresholds = []
     for node, _ in regions.thresholds():

@@ -16,9 +16,10 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.gateware.stream import ring_slots
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.vectors import unpack
+from treegate.hwgen.model.ensemble import whole_scores
 from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_yowasp
 from treegate.sim.checks import Check, Flows, compare
-from treegate.sim.regions import Regions
+from treegate.sim.regions import regions_of
 
 log = logging.getLogger(__name__)
 
@@ -102,9 +103,10 @@ def _not_proved(error: ToolError) -> str:
 
 
 def _reference(design: Design) -> dict[str, str]:
-    """The tree as Verilog wires, each after those it reads: a leaf is a range of each feature, and
+    """The model as Verilog wires, each after those it reads: a leaf is a range of each feature, and
     a class bit is set in some of the leaves. However deep the tree, this is shallow."""
-    regions = Regions(design)
+    trees = regions_of(design)
+    regions = trees[0]
     wires: dict[str, str] = {}
 
     def up_to(feature: int, rank: int) -> str:
@@ -121,14 +123,43 @@ def _reference(design: Design) -> dict[str, str]:
         wires[name] = number
         return name
 
-    leaves = dict(regions.leaves())
-    for leaf, region in leaves.items():
-        tests = [within(n, *span) for n, span in enumerate(region) if span != regions.everything[n]]
-        wires[f"leaf{leaf}"] = "&{" + ", ".join(["1'b1", *tests]) + "}"
-    for bit in range(design.interface.class_width):
-        ones = [f"leaf{leaf}" for leaf in leaves if regions.verdict[leaf] >> bit & 1]
-        wires[f"class_bit{bit}"] = "|{" + ", ".join(["1'b0", *ones]) + "}"
-    return wires
+    reached = [dict(tree.leaves()) for tree in trees]
+    for number, leaves in enumerate(reached):
+        for leaf, region in leaves.items():
+            tests = [within(n, *s) for n, s in enumerate(region) if s != regions.everything[n]]
+            wires[f"leaf{number}_{leaf}"] = "&{" + ", ".join(["1'b1", *tests]) + "}"
+
+    def spelled(number: int, values: Mapping[int, int], bit: int) -> str:
+        ones = [f"leaf{number}_{leaf}" for leaf in reached[number] if values[leaf] >> bit & 1]
+        return "|{" + ", ".join(["1'b0", *ones]) + "}"
+
+    bits = range(design.interface.class_width)
+    if len(trees) == 1:
+        return wires | {
+            f"class_bit{b}": spelled(0, dict(enumerate(regions.verdict)), b) for b in bits
+        }
+
+    # An ensemble: plain sums, and the first highest of them.
+    scores = [table - table.min() for table in whole_scores(design.trees)]
+    width = max(sum(int(table.max()) for table in scores).bit_length(), 1)
+    for index in range(len(design.interface.classes)):
+        terms = [
+            "{"
+            + ", ".join(
+                spelled(n, dict(enumerate(t[:, index].tolist())), b) for b in reversed(range(width))
+            )
+            + "}"
+            for n, t in enumerate(scores)
+        ]
+        wires[f"[{width - 1}:0] sum{index}"] = " + ".join(terms)
+        wins = f"sum{index} > best{index - 1} ? "
+        wires[f"[{width - 1}:0] best{index}"] = (
+            f"{wins}sum{index} : best{index - 1}" if index else "sum0"
+        )
+        wires[f"[{bits[-1]}:0] winner{index}"] = (
+            f"{wins}{index} : winner{index - 1}" if index else "0"
+        )
+    return wires | {f"class_bit{bit}": f"winner{index}[{bit}]" for bit in bits}
 
 
 def _refute(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.model.formats import Input
-from treegate.hwgen.model.tree import LEAF
+from treegate.hwgen.model.tree import LEAF, Tree
 
 
 class Span(NamedTuple):
@@ -30,10 +30,12 @@ GAP = Span(1, 0, True)
 class Regions:
     """At node n, ranks of input `feature[n]` up to `last_left[n]` go left; -1 means none."""
 
-    def __init__(self, design: Design) -> None:
-        tree, self.inputs = design.tree, design.interface.inputs
+    def __init__(self, tree: Tree, inputs: tuple[Input, ...], lone: bool) -> None:
+        self.inputs = inputs
+        # What a leaf of an ensemble decides is not a class, but which scores are added.
+        outcome = tree.verdict if lone else np.unique(tree.shares, axis=0, return_inverse=True)[1]
         self.left, self.right = tree.left.tolist(), tree.right.tolist()
-        self.feature, self.verdict = tree.feature.tolist(), tree.verdict.tolist()
+        self.feature, self.verdict = tree.feature.tolist(), outcome.tolist()
         self.gap_left = tree.missing_left.tolist()
         self.everything = tuple(
             Span(0, (1 << i.width) - 1, bool(i.missing_port)) for i in self.inputs
@@ -77,6 +79,12 @@ class Regions:
                     yield node, region
 
 
+def regions_of(design: Design) -> list[Regions]:
+    """One for each of the model's trees."""
+    lone = len(design.trees) == 1
+    return [Regions(tree, design.interface.inputs, lone) for tree in design.trees]
+
+
 def narrowed(region: Region, feature: int, span: Span) -> Region:
     return (*region[:feature], span, *region[feature + 1 :])
 
@@ -90,7 +98,14 @@ def words_at(port: Input, ranks: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 def path(design: Design, row: NDArray[np.float64]) -> list[str]:
     """The tests that the model makes on a coded row, each as it came out."""
-    tree, node, steps = design.tree, 0, []
+    if len(design.trees) == 1:
+        return _path(design, design.trees[0], row)
+    paths = (" and ".join(_path(design, tree, row)) for tree in design.trees)
+    return [f"tree {number}: {steps}" for number, steps in enumerate(paths)]
+
+
+def _path(design: Design, tree: Tree, row: NDArray[np.float64]) -> list[str]:
+    node, steps = 0, []
     while tree.left[node] != LEAF:
         name = design.interface.inputs[tree.feature[node]].feature
         value, threshold = float(np.float32(row[tree.feature[node]])), float(tree.threshold[node])

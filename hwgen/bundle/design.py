@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.model.ensemble import Trees, trees_of
-from treegate.hwgen.model.integer import IntegerModel, integer_model
+from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.tree import Tree, class_indices, from_sklearn
 
@@ -28,11 +28,12 @@ class Design:
 
     @cached_property
     def tree(self) -> Tree:
+        """The model's tree; an ensemble is refused."""
         return from_sklearn(self.model)
 
     @cached_property
-    def integer_model(self) -> IntegerModel:
-        return integer_model(self.tree, self.interface.inputs)
+    def integer_model(self) -> IntegerModel | IntegerEnsemble:
+        return on_ports(self.trees, self.interface.inputs)
 
     @property
     def verilog(self) -> dict[str, str]:

@@ -11,7 +11,7 @@ from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.formats import Input
-from treegate.hwgen.model.integer import IntegerModel
+from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
 USUAL_MHZ = 250
@@ -41,12 +41,12 @@ def handoff_files(
     def fill(template: str, **values: Any) -> str:
         return render("treegate.hwgen.handoff", template, it=interface, files=names, **values)
 
+    # The golden flows reach every leaf. That shows a tree's classes, but not an ensemble's.
+    given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
     period = f"{1000 / min(0.9 * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
-        "data_sheet": fill(
-            "README.md", figures=figures, given=set(verdicts.tolist()), text=markdown, span=_span
-        ),
-        "header": fill("header.h", nodes=_nodes(design.integer_model), string=c_string),
+        "data_sheet": fill("README.md", figures=figures, given=given, text=markdown, span=_span),
+        "header": fill("header.h", **_tables(design.integer_model), string=c_string),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
         "fusesoc": fill("fusesoc.core"),
@@ -56,13 +56,26 @@ def handoff_files(
     return {names[job]: text.encode() for job, text in texts.items()}
 
 
-def _nodes(model: IntegerModel) -> list[tuple[int, ...]]:
+def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:
+    """The header's nodes; for an ensemble also each tree's root, and the scores that leaves name."""
+    if isinstance(model, IntegerModel):
+        return {"nodes": _nodes(model, 0, 0), "roots": [], "scores": []}
+    tables: dict[str, list[Any]] = {"nodes": [], "roots": [], "scores": []}
+    for tree, scores in zip(model.trees, model.scores, strict=True):
+        tables["roots"].append(len(tables["nodes"]))
+        tables["nodes"] += _nodes(tree, len(tables["nodes"]), len(tables["scores"]))
+        tables["scores"] += scores.tolist()
+    return tables
+
+
+def _nodes(model: IntegerModel, root: int, first_verdict: int) -> list[tuple[int, ...]]:
     """The rows of the header's table, in which a level is counted up from its port's lowest."""
     nodes: list[tuple[int, ...]] = []
     for node, (left, right) in enumerate(zip(model.left, model.right, strict=True)):
         if left == LEAF:
-            nodes.append((0, -1, model.verdict[node], 0, 0))
+            nodes.append((0, -1, first_verdict + model.verdict[node], 0, 0))
             continue
+        left, right = root + left, root + right
         low, high = model.inputs[model.feature[node]].levels
         bound, gap = model.bound[node], left if model.missing_left[node] else right
         last_left = min(max(bound, low), high) - low

@@ -122,7 +122,7 @@ def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:
     least = _bits(needed, signed)
     if isinstance(column.width, int):
         width = _declared(column, least)
-    elif least > widest:
+    elif least > widest or (fraction and _bits(seen, signed) > widest):
         return _float32(column)
     else:
         width = max(least, min(_bits(seen, signed), USUAL_WIDTH))

@@ -10,7 +10,7 @@ from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.tree import LEAF, to_sklearn
 from treegate.sim.directed import Coverage, coverage, directed_words
-from treegate.sim.regions import Regions, path, words_at
+from treegate.sim.regions import path, regions_of, words_at
 
 
 def without_verilog(model, *inputs):
@@ -63,7 +63,7 @@ def test_any_threshold_off_by_one_that_matters_changes_a_directed_verdict(seed):
 
 def test_a_bound_above_2_to_the_24_follows_float32_rounding():
     model = DecisionTreeClassifier().fit([[16777218], [16777220]], [0, 1])
-    regions = Regions(without_verilog(model, Input("x", "x", "integer", 32)))
+    (regions,) = regions_of(without_verilog(model, Input("x", "x", "integer", 32)))
     assert model.predict([[16777218], [16777219]]).tolist() == [0, 1]
     assert regions.last_left == {0: 16777218}
 

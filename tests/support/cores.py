@@ -4,10 +4,13 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from treegate.hwgen.bundle.store import write_bundle
 from treegate.hwgen.compile import compile_model
+from treegate.hwgen.importers.loading import import_model
+from treegate.hwgen.model.ensemble import model_of
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
 from treegate.verification import bundle_extras
@@ -63,13 +66,20 @@ def mixed_flows(count, seed):
 
 
 @cache
-def mixed(leaves=40, seed=0, **hardware):
+def mixed(leaves=40, seed=0, trees=1, **hardware):
     """Signed, fixed-point, float32, category and 64-bit ports, and two missing flags."""
     flows = mixed_flows(300, 0)
     rows = flows.assign(service=flows["service"].map(SERVICES.index)).to_numpy()
     random = np.random.default_rng(seed)
     labels = np.array(["ok", "a*/b", "scan"])[(random.integers(0, 2, 300) + (rows[:, 2] > 0)) % 3]
     model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(rows, labels)
+    if trees > 1:
+        forest = RandomForestClassifier(trees, max_leaf_nodes=leaves, random_state=0)
+        imported = import_model(forest.fit(rows, labels))
+        cheap = imported.for_hardware(
+            rows, imported.predict(rows), [True, False, False, True, True], True
+        )
+        model = model_of(cheap, imported.classes, 5)
     columns = [
         Column("reg", "integer", -100, 99, gaps=True, width="data"),
         Column(" Flow Bytes/s", "real", -3, 5, gaps=True),

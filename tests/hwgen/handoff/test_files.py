@@ -76,9 +76,9 @@ def test_the_data_sheet_gives_fields_codes_and_figures_as_plain_text():
     assert "must saturate**: reg." in sheet
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp_path, seed):
-    design = cores.mixed(seed=seed)
+@pytest.mark.parametrize("options", [{}, {"seed": 1}, {"leaves": 6, "trees": 3}])
+def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp_path, options):
+    design = cores.mixed(**options)
     interface, flows = design.interface, cores.mixed_flows(500, seed=1)
     edges = interface.decode(directed_words(design))
     edges[:, 3] = edges[:, 3].clip(0, 4)

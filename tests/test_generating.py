@@ -1,0 +1,50 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+import treegate
+from support import cores
+from treegate.verification import check_design
+
+FEATURES = ["MIN_TTL", "IN_BYTES", "L7_PROTO"]
+
+
+def test_a_boosters_file_becomes_a_verified_bundle(tmp_path):
+    flows = treegate.synthetic(1500)
+    model = xgboost.XGBClassifier(n_estimators=5, max_depth=3, n_jobs=1)
+    model.fit(flows[FEATURES], flows["Label"]).save_model(tmp_path / "model.json")
+    result = treegate.generate(tmp_path / "model.json", flows, tmp_path / "out")
+    assert result.passed
+    assert result.agreement == (1500, 1500)
+    assert type(treegate.open_bundle(tmp_path / "out").design.model) is RandomForestClassifier
+    assert np.array_equal(treegate.predict(tmp_path / "out", flows), model.predict(flows[FEATURES]))
+
+
+def test_a_small_forest_is_proved_and_another_forests_core_is_caught():
+    design = cores.mixed(leaves=6, trees=3)
+    assert check_design(design, [], sim="icarus", formal=True).proved
+    other = cores.mixed(leaves=5, trees=3, stages=design.interface.latency)
+    found = check_design(replace(other, model=design.model), [], sim="icarus")
+    assert found.mismatches
+    assert found.examples[0].path[2].startswith("tree 2: ")
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "cause"),
+    [
+        ({"a": [1], "b": [2], "label": [0]}, {}, "name the model's, in order, with --features"),
+        ({"a": [1], "b": [2]}, {"features": ["a"]}, "takes 2 distinct features"),
+        ({"a": [1], "b": ["tcp"]}, {}, "'b'"),
+        ({"a": [1], "b": [2]}, {"width": {"a": 4}}, "'a' is declared 4 bits"),
+        ({"a": [1], "b": [2]}, {"nullable": ["c"]}, "no column 'c'"),
+    ],
+)
+def test_data_that_does_not_fit_the_model_is_refused(tmp_path, columns, options, cause):
+    model = DecisionTreeClassifier().fit([[0, 0], [200, 0]], [0, 1])
+    with pytest.raises(ValueError, match=cause):
+        treegate.generate(model, pd.DataFrame(columns), tmp_path / "out", **options)
