@@ -86,10 +86,11 @@ class Interface:
 
     def encode(self, rows: NDArray[np.float64]) -> NDArray[np.uint64]:
         """Coded rows as port words: one column per field."""
+        values = np.ascontiguousarray(rows.T)
         columns = [
-            np.isnan(rows[:, field.input]).astype(np.uint64)
+            np.isnan(values[field.input]).astype(np.uint64)
             if field.is_flag
-            else self.inputs[field.input].encode(rows[:, field.input])
+            else self.inputs[field.input].encode(values[field.input])
             for field in self.fields
         ]
         return np.stack(columns, axis=1)
