@@ -1,0 +1,45 @@
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_tool
+
+SPAWNS = ["sh", "-c", "sleep 100 & echo $! > pid.new; mv pid.new pid; wait"]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def has_ended(folder):
+    try:
+        return " Z " in Path("/proc", (folder / "pid").read_text().strip(), "stat").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return (folder / "pid").exists()
+
+
+def test_a_failure_gives_the_tools_error_line(tmp_path):
+    with pytest.raises(ToolError, match=r"^it failed: ERROR: why$"):
+        run_tool(["sh", "-c", "echo ERROR: why; echo bye; exit 3"], tmp_path, name="it", timeout=60)
+
+
+def test_a_hung_tool_is_stopped_with_its_children(tmp_path):
+    with pytest.raises(ToolTimeoutError, match="stopped after 2 s"):
+        run_tool(SPAWNS, tmp_path, name="it", timeout=2)
+    assert eventually(lambda: has_ended(tmp_path))
+
+
+def test_a_tool_does_not_outlive_a_killed_treegate(tmp_path):
+    program = (
+        f"from treegate.hwgen.tools import *; run_tool({SPAWNS}, Path(), name='it', timeout=99)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as process:
+        assert eventually((tmp_path / "pid").exists)
+        process.kill()
+    assert eventually(lambda: has_ended(tmp_path))

@@ -1,0 +1,7 @@
+from pathlib import Path
+
+from treegate.testing import assert_bundle
+
+
+def test_the_checked_in_core_equals_its_model():
+    assert_bundle(Path(__file__).parents[1] / "rtl", formal=True)
