@@ -46,4 +46,5 @@ def luts_by_feature(model: IntegerModel | IntegerEnsemble, lut_size: int) -> lis
 
 def estimate_luts(model: IntegerModel | IntegerEnsemble, lut_size: int) -> int:
     """About what synthesis finds in the tree's core, with the default pipeline."""
-    return max(round(sum(luts_by_feature(model, lut_size))), 0)
+    shares = luts_by_feature(model, lut_size)
+    return max(round(sum(shares)), int(any(shares)))

@@ -61,7 +61,7 @@ TARGETS = {
         Target(
             "gowin",
             4,
-            "synth_gowin -noalu -nowidelut -nolutram -noiopads",
+            "synth_gowin -nodsp -noalu -nowidelut -nolutram -noiopads",
             {r"LUT\d": 1},
             "DFF.*",
             {"S?DP(X9)?B?|SP(X9)?": 1},

@@ -57,7 +57,9 @@ def _comparator_terms(open_bits: dict[int, int], lowest: int, highest: int) -> d
     """One port's comparators, given for each bound the low bits that the paths leave in doubt."""
     paid = wide = significant = read = 0
     # Comparators share the parts in which their constants begin alike or end alike.
-    lengths, beginnings, endings = set(), set(), set()
+    lengths: set[int] = set()
+    beginnings: set[tuple[int, int]] = set()
+    endings: set[tuple[int, int]] = set()
     for bound, in_doubt in open_bits.items():
         if not lowest <= bound < highest:  # it only tests the missing flag
             continue

@@ -21,7 +21,7 @@ def clock_rate(verilog: str, top: str, target: Target) -> float:
     architecture, *device = target.router
 
     def route(folder: Path) -> float:
-        script = f"read_verilog -lib core.v; json -o ports.json ={top}"
+        script = "read_verilog -lib core.v; write_json ports.json"
         run_yowasp("yosys", ["-q", "-p", script], folder, SECONDS)
         ports = json.loads((folder / "ports.json").read_text())["modules"][top]["ports"]
         (folder / "harness.il").write_text(

@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import pytest
+
+from support.cores import stairs
+from treegate.hwgen.cost.synthesis import count_cells
+from treegate.hwgen.cost.targets import TARGETS
+from treegate.hwgen.cost.timing import clock_rate
+from treegate.hwgen.tools import ToolError
+
+# All that a family likes to put into cells of its own: a sum, a product, a delay line, a memory.
+TEMPTING = """
+module tempting (input clk, input [15:0] a, b, input write, output reg [15:0] sum, word,
+                 output reg [11:0] product, output late);
+  reg [31:0] line;
+  reg [15:0] memory [0:1023];
+  assign late = line[31];
+  always @(posedge clk) begin
+    sum <= a + b;
+    product <= a[5:0] * b[5:0];
+    line <= {line, write};
+    if (write) memory[a[9:0]] <= b; else word <= memory[a[9:0]];
+  end
+endmodule
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_no_logic_hides_outside_the_count(target):
+    area = count_cells(TEMPTING, "tempting", TARGETS[target])
+    assert 16 + 36 <= area.luts < 400
+    assert 16 + 12 + 32 <= area.flip_flops < 150
+    assert 1 <= area.block_rams <= 4
+
+
+def test_a_cell_that_would_be_missed_is_refused():
+    with_carry_chains = replace(TARGETS["ice40"], synthesis="synth_ice40")
+    with pytest.raises(ToolError, match="SB_CARRY"):
+        count_cells(TEMPTING, "tempting", with_carry_chains)
+
+
+@pytest.mark.parametrize("target", ["ecp5", "ice40"])
+def test_longer_logic_routes_slower(target):
+    pytest.importorskip(f"yowasp_nextpnr_{target}")
+    design = stairs(target=target)
+    product = """module slow (input clk, input [7:0] a, b, output [7:0] y);
+                   assign y = a * b;
+                 endmodule"""
+    core = clock_rate(design.core, "classifier_core", TARGETS[target])
+    assert 1000 > core > 1.5 * clock_rate(product, "slow", TARGETS[target]) > 30
+
+
+def test_timing_needs_an_open_router():
+    with pytest.raises(ValueError, match="--target ecp5 or ice40"):
+        clock_rate("", "core", TARGETS["xc7"])
