@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
@@ -12,11 +12,15 @@ from treegate.hwgen.cost.timing import check_router, clock_rate
 from treegate.hwgen.gateware.core import Core
 from treegate.hwgen.gateware.verilog import core_verilog, wrapper_verilog
 from treegate.hwgen.logic.network import Logic, check_stages, map_logic, pipeline
+from treegate.hwgen.memory.capacity import check_room
+from treegate.hwgen.memory.core import layout_within, memory_verilog, reloadable_layout
+from treegate.hwgen.memory.layout import lay_out
 from treegate.hwgen.model.ensemble import Trees, trees_of
-from treegate.hwgen.model.integer import on_ports
-from treegate.hwgen.model.interface import Interface, Label, check_user_width
+from treegate.hwgen.model.integer import integer_model, on_ports
+from treegate.hwgen.model.interface import Engine, Interface, Label, check_user_width
 from treegate.hwgen.model.names import check_identifier
 from treegate.hwgen.model.quantize import USUAL_WIDTH, Column, choose_inputs
+from treegate.hwgen.model.tree import Tree
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +33,7 @@ class Hardware:
     """How a model becomes a core. `stages` and `mhz` each set the pipeline; give at most one.
 
     A real-valued feature that needs more than `widest_fixed` bits gets a float32 port.
+    `reloadable` implies the memory `engine`; `levels` and `level_nodes` then set its capacity.
     """
 
     target: str = "xc7"
@@ -37,11 +42,16 @@ class Hardware:
     name: str = "classifier"
     user_width: int = 1
     widest_fixed: int = USUAL_WIDTH
+    engine: Engine | None = None
+    reloadable: bool = False
+    levels: int | None = None
+    level_nodes: int | None = None
 
     def __post_init__(self) -> None:
         find_target(self.target)
         check_identifier(self.name, "the name")
         check_user_width(self.user_width)
+        self._check_engine()
         if self.stages is not None:
             check_stages(self.stages)
         if self.mhz is not None:
@@ -50,6 +60,21 @@ class Hardware:
                 raise ValueError("--stages and --mhz both set the pipeline: give one of them")
             if not self.mhz > 0:
                 raise ValueError(f"the clock rate must be above 0 MHz, not {self.mhz}")
+
+    def _check_engine(self) -> None:
+        if self.engine not in (None, *get_args(Engine)):
+            raise ValueError(f"the engine must be 'network' or 'memory', not {self.engine!r}")
+        if self.reloadable and self.engine == "network":
+            raise ValueError("only the memory engine is --reloadable")
+        if not self.reloadable and (self.levels, self.level_nodes) != (None, None):
+            raise ValueError("--levels and --level-nodes are the capacity of a --reloadable core")
+        if self.in_memory and (self.stages, self.mhz) != (None, None):
+            raise ValueError("the memory engine's pipeline is fixed: it takes no --stages or --mhz")
+        check_room(self.levels, self.level_nodes)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.engine == "memory" or self.reloadable
 
     @property
     def device(self) -> Target:
@@ -63,6 +88,18 @@ def compile_model(model: Any, columns: Sequence[Column], **hardware: Any) -> Des
     return Design(interface, model, core, wrapper_verilog(interface))
 
 
+def compile_within(model: Any, interface: Interface) -> Design:
+    """A reloadable core with `model`, which has its features and classes, at power-up."""
+    layout = layout_within(single_tree(trees_of(model)), interface)
+    return Design(interface, model, memory_verilog(interface, layout), wrapper_verilog(interface))
+
+
+def single_tree(trees: Trees) -> Tree:
+    if len(trees) > 1:
+        raise ValueError(f"the memory engine takes a single tree, not an ensemble of {len(trees)}")
+    return trees[0]
+
+
 def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
     """The LUTs, by synthesis, of the core that `compile_model` would make."""
     interface, core = _core(trees, tuple(range(trees[0].shares.shape[1])), columns, hardware)
@@ -72,6 +109,8 @@ def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> in
 def _core(
     trees: Trees, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
 ) -> tuple[Interface, str]:
+    if hardware.in_memory:
+        return _in_memory(single_tree(trees), classes, columns, hardware)
     inputs = choose_inputs(columns, *trees, widest_fixed=hardware.widest_fixed)
     small_pieces = hardware.stages == 1 and len(trees) == 1
     lut_size = _SINGLE_STAGE_LUT_SIZE if small_pieces else hardware.device.lut_size
@@ -95,6 +134,19 @@ def _core(
         f"no pipeline reaches {hardware.mhz:g} MHz on {hardware.target}; "
         f"the fastest is {rates[fastest]} MHz, with {fastest} stage(s)"
     )
+
+
+def _in_memory(
+    tree: Tree, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
+) -> tuple[Interface, str]:
+    if hardware.reloadable:
+        layout = reloadable_layout(tree, columns, hardware.levels, hardware.level_nodes)
+    else:
+        inputs = choose_inputs(columns, tree, widest_fixed=hardware.widest_fixed)
+        layout = lay_out(integer_model(tree, inputs))
+    outside = hardware.name, layout.inputs, classes, layout.latency, hardware.user_width
+    interface = Interface(*outside, engine="memory", capacity=layout.capacity)
+    return interface, memory_verilog(interface, layout)
 
 
 def _pipelined(

@@ -113,6 +113,8 @@ class Stream:
         dut = self.dut
         for signal in (dut.aresetn, dut.s_axis_tdata, dut.s_axis_tlast, dut.s_axis_tuser):
             signal.value = 0
+        for name in STIMULUS["bus_inputs"]:
+            getattr(dut, name).value = 0
         Clock(dut.aclk, 2).start(start_high=False)
         await self.reset(STREAM_LATENCY + 1)
 

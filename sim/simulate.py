@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import cocotb_tools.config as cocotb
@@ -29,8 +29,12 @@ def run_benches(
     timeout: float,
     tests: Sequence[str] = TESTS,
     waveform: Path | None = None,
+    more: Mapping[str, object] | None = None,
 ) -> list[Check]:
-    """The tests in `bench.py`. Those of the handshake take only the first flows."""
+    """The tests in `bench.py`. Those of the handshake take only the first flows.
+
+    `more` is the further stimulus that the test in `reload_bench.py` needs.
+    """
     interface = design.interface
     name = "icarus" if isinstance(tool, Icarus) else "verilator"
     try:
@@ -48,7 +52,9 @@ def run_benches(
         "outermost": hexadecimal(interface, outermost_words(interface)),
         "latency": interface.latency,
         "stream_latency": interface.stream_latency,
+        "bus_inputs": [name for name, (way, _) in interface.bus.items() if way == "input"],
         **shares,
+        **(more or {}),
     }
     with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
         folder = Path(temporary)
@@ -86,11 +92,17 @@ def _run_cocotb(
     command: list[str | Path], folder: Path, top: str, tests: Sequence[str], timeout: float
 ) -> str:
     """Run the bench in `folder`; gives the reason to report for any test that left no result."""
-    shutil.copy(Path(__file__).with_name("bench.py"), folder)
+    # The benches get a package of their own, since the simulator's Python may not find treegate.
+    package = folder / "treegate" / "sim"
+    package.mkdir(parents=True)
+    (package.parent / "__init__.py").touch()
+    for name in ("__init__.py", "bench.py", "reload_bench.py"):
+        shutil.copy(Path(__file__).with_name(name), package)
+    bench = "reload_bench" if "reload" in tests else "bench"
     python, library = toolchain.embedded_python()
     settings = toolchain.environment(Path(command[0]).parent) | {
         "COCOTB_TOPLEVEL": top,
-        "COCOTB_TEST_MODULES": "bench",
+        "COCOTB_TEST_MODULES": f"treegate.sim.{bench}",
         "COCOTB_TEST_FILTER": rf"\.({'|'.join(tests)})$",
         "COCOTB_LOG_LEVEL": "ERROR",
         "COCOTB_REWRITE_ASSERTION_FILES": "",

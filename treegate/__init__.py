@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from treegate.sweep.running import sweep_features as sweep_features
     from treegate.synthesis import estimate as estimate
     from treegate.synthesis import synth as synth
+    from treegate.updating import update as update
     from treegate.verification import verify as verify
 
 # Each name is imported on first use, since the libraries behind them take seconds to load.
@@ -44,6 +45,7 @@ _HOMES = {
     "sweep_features": "sweep.running",
     "synth": "synthesis",
     "synthetic": "flows",
+    "update": "updating",
     "verify": "verification",
     "workers": "parallel",
     "write_report": "report.saving",

@@ -15,6 +15,7 @@ from treegate.hwgen.bundle.folder import check_replaceable
 from treegate.hwgen.bundle.manifest import MANIFEST, describe
 from treegate.hwgen.bundle.store import MODEL, write_bundle
 from treegate.hwgen.compile import Hardware
+from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.model.interface import Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF
@@ -83,6 +84,14 @@ class Result:
         absent = np.setdiff1d(np.arange(len(classes)), tree.verdict[tree.left == LEAF])
         return [classes[index] for index in absent]
 
+    @property
+    def image(self) -> Path | None:
+        """A reloadable bundle's load image."""
+        interface = self.design.interface
+        return (
+            self.folder / image_name(interface.name) if self.passed and interface.capacity else None
+        )
+
     def figures(self) -> dict[str, Any]:
         """The measurements that the bundle records."""
         figures = {
@@ -93,6 +102,10 @@ class Result:
             **(self.scores.to_dict() if self.scores else {}),
             "supply": self.supply,
         }
+        if self.design.interface.engine == "memory":
+            layout = self.design.layout
+            figures |= {"levels": len(layout.levels), "nodes": layout.nodes}
+            figures["memory_bits"] = layout.memory_bits
         return {name: value for name, value in figures.items() if value is not None}
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,6 +119,7 @@ class Result:
             "flows_verified": self.verification.flows,
             "mismatches": self.verification.mismatches,
             "bundle": str(self.folder) if self.passed else None,
+            **({"image": str(self.image), "reload": interface["reload"]} if self.image else {}),
             **({} if self.changed is None else {"changed": self.changed}),
             **({} if self.agreement is None else {"agreement": list(self.agreement)}),
         }
@@ -114,6 +128,7 @@ class Result:
 def check_ready(output: str | os.PathLike[str], hardware: Hardware, options: CoreOptions) -> None:
     """Find out before the long steps that the folder can be written and a simulator is there."""
     names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
+    names += [image_name(hardware.name)] * hardware.reloadable
     check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
     find_simulators(options.get("sim"))
 
@@ -124,11 +139,15 @@ def deliver(
     flows: Iterable[pd.DataFrame],
     output: str | os.PathLike[str],
     options: CoreOptions,
+    running: Design | None = None,
     **known: Any,
 ) -> Result:
-    """Check the design on `flows`, and write it only if it passes. `known` goes into the result."""
+    """Check the design on `flows`, and write it only if it passes. `known` goes into the result.
+
+    `running` is the reloadable core, if any, into which the design is going to be loaded.
+    """
     cost = measure(design, options.get("target", Hardware.target), options.get("mhz") is not None)
-    verification = check_design(design, flows, sim=options.get("sim"))
+    verification = check_design(design, flows, sim=options.get("sim"), running=running)
     result = Result(Path(output), design, cost, verification, **known)
     if result.passed:
         figures = result.figures() | {"saturating": saturating(columns, design.interface)}

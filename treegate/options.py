@@ -27,6 +27,10 @@ class HardwareOptions(TypedDict, total=False):
     mhz: float | None
     name: str
     user_width: int
+    engine: Literal["network", "memory"] | None
+    reloadable: bool
+    levels: int | None
+    level_nodes: int | None
 
 
 class CoreOptions(HardwareOptions, total=False):

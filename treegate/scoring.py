@@ -1,6 +1,6 @@
 """How well a design classifies the held-out flows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,11 +76,11 @@ def score(
     """`None` if no flow was held out."""
     if not dataset.test_flows:
         return None
-    classes = pd.Index(dataset.classes)
+    classes = pd.Index(design.model.classes_)
     confusion = np.zeros((len(classes) + 1, len(classes)), dtype=np.int64)
     seen = pd.Index(_fingerprints(training.X)).unique()
     novel_flows = novel_correct = 0
-    for batch in dataset.held_out(features):
+    for batch in held_out(design, dataset, features):
         rows = design.interface.code(batch)
         truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), design.verdicts(rows)
         np.add.at(confusion, (truth, verdicts), 1)
@@ -89,6 +89,16 @@ def score(
         novel_correct += int((truth == verdicts)[novel].sum())
     benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
     return Scores(design.interface.classes, benign, confusion, novel_flows, novel_correct)
+
+
+def held_out(
+    design: Design, dataset: Dataset, features: Sequence[Feature]
+) -> Iterator[pd.DataFrame]:
+    """The test flows under the design's names, which may be spelled as another file had them."""
+    names = {
+        f.name: port.feature for f, port in zip(features, design.interface.inputs, strict=True)
+    }
+    return (batch.rename(columns=names) for batch in dataset.held_out(features))
 
 
 def _fingerprints(rows: NDArray[np.float64]) -> NDArray[np.uint64]:

@@ -3,14 +3,14 @@
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import open_bundle
 from treegate.hwgen.cost.model import estimate_luts
 from treegate.hwgen.cost.synthesis import Area, count_cells
-from treegate.hwgen.cost.targets import find_target
+from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
 from treegate.hwgen.model.integer import on_ports
 
@@ -54,6 +54,10 @@ def synth(bundle: str | os.PathLike[str], *, target: str = "xc7", timing: bool =
 def estimate(bundle: str | os.PathLike[str], *, target: str = "xc7") -> Estimate:
     """Estimate the LUTs of a bundle's tree on its ports. The Verilog is not read."""
     size, design = find_target(target).lut_size, open_bundle(bundle).design
+    if design.interface.engine == "memory":
+        raise ValueError(
+            "only the network engine has an estimate; count a memory core by synthesis"
+        )
     return Estimate(
         target, size, estimate_luts(on_ports(design.trees, design.interface.inputs), size)
     )
@@ -66,10 +70,26 @@ def measure(design: Design, target: str, timing: bool = False) -> Cost:
     log.info("Synthesizing for %s", target)
     with ThreadPoolExecutor(2) as pool:
         wrapper = pool.submit(count_cells, design.wrapper, interface.name, device, design.core)
-        areas = count_cells(design.core, interface.core_name, device), wrapper.result()
+        core = (
+            _for_counting(device, interface.core_name) if interface.engine == "memory" else device
+        )
+        areas = count_cells(design.core, interface.core_name, core), wrapper.result()
         if not timing:
             return Cost(target, device.lut_size, *areas)
         log.info("Placing and routing")
         stream = pool.submit(clock_rate, design.core + design.wrapper, interface.name, device)
         mhz = clock_rate(design.core, interface.core_name, device)
         return Cost(target, device.lut_size, *areas, mhz, stream.result())
+
+
+def _for_counting(device: Target, top: str) -> Target:
+    """Yosys takes half a second to spell out the contents of each Xilinx block RAM. They change no
+    count once the memories have been optimized, so from there on they are left out."""
+    if not device.synthesis.startswith("synth_xilinx"):
+        return device
+    steps = (
+        f"{device.synthesis} -top {top} -run :map_memory",
+        "setparam -set INIT 1'x a:rom_style=block a:ram_style=block",
+        f"{device.synthesis} -run map_memory:",
+    )
+    return replace(device, synthesis="; ".join(steps))

@@ -11,9 +11,13 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model, core_luts
 from treegate.hwgen.fit.estimator import LutTreeClassifier, check_goals, starting_committee
 from treegate.hwgen.fit.snap import snap
+from treegate.hwgen.memory.capacity import MAX_LEVELS, MAX_NODES
+from treegate.hwgen.memory.layout import CapacityError
+from treegate.hwgen.memory.pruning import pruned
 from treegate.hwgen.model.ensemble import Trees, model_of, trees_of
 from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.quantize import Column
@@ -21,6 +25,7 @@ from treegate.hwgen.model.tree import from_sklearn
 from treegate.options import BuildOptions, FitOptions, HardwareOptions, pick
 from treegate.ports import column_of, with_widths
 from treegate.scoring import Scores, score
+from treegate.updating import columns_of, design_within, features_within
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +34,15 @@ _GOALS = ("max_luts", "min_accuracy", "max_false_alarms")
 
 @dataclass(frozen=True)
 class Trained:
-    """`scores` is `None` where the data was too small to hold out any flow."""
+    """`scores` is `None` where the data was too small to hold out any flow.
+
+    `running` is the reloadable core, if any, that the design was fitted within.
+    """
 
     design: Design
     columns: tuple[Column, ...]
     scores: Scores | None
+    running: Design | None = None
 
 
 def check_options(options: BuildOptions) -> Hardware:
@@ -49,16 +58,30 @@ def check_options(options: BuildOptions) -> Hardware:
         raise ValueError(f"the class weight can only be 'balanced', not {fit['class_weight']!r}")
     if fit.get("tree") == "full" and any(fit.get(goal) is not None for goal in _GOALS):
         raise ValueError("a fully grown tree takes no LUT budget, accuracy or false-alarm rate")
-    return replace(Hardware(**pick(options, HardwareOptions)), widest_fixed=MAX_WIDTH)
+    hardware = replace(Hardware(**pick(options, HardwareOptions)), widest_fixed=MAX_WIDTH)
+    if hardware.in_memory and size > 1:
+        raise ValueError(f"the memory engine takes a single tree, not --model {fit.get('model')}")
+    if hardware.in_memory and fit.get("max_luts") is not None:
+        raise ValueError("the memory engine keeps its tree in block RAM, so it takes no --max-luts")
+    return hardware
 
 
 def train(
-    dataset: Dataset, features: Sequence[Feature], **options: Unpack[BuildOptions]
+    dataset: Dataset,
+    features: Sequence[Feature],
+    within: Bundle | None = None,
+    **options: Unpack[BuildOptions],
 ) -> Trained:
-    """Fit a tree on the features, compile it, and score it on the held-out flows."""
+    """Fit a tree on the features, compile it, and score it on the held-out flows.
+
+    `within` is a reloadable bundle whose ports and capacity the tree must keep to.
+    """
     hardware = check_options(options)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
-    columns = with_widths(list(map(column_of, features)), options.get("width"), known)
+    if within is None:
+        columns = with_widths(list(map(column_of, features)), options.get("width"), known)
+    else:
+        features, columns = features_within(dataset, within.design.interface), columns_of(within)
     rows = dataset.training(features)
 
     log.info("Fitting on %s distinct rows", f"{len(rows.y):,}")
@@ -71,9 +94,22 @@ def train(
         trees = _lean_tree(fitting, dataset, columns, hardware, pick(options, FitOptions))
 
     log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in trees):,}")
-    model = model_of(trees, dataset.classes, len(columns), [column.name for column in columns])
-    design = compile_model(model, columns, **vars(hardware))
-    return Trained(design, tuple(columns), score(design, dataset, features, rows))
+    names = [column.name for column in columns]
+
+    def compiled(trees: Trees) -> Design:
+        if within is not None:
+            return design_within(within, trees[0], dataset.classes.tolist(), names)
+        model = model_of(trees, dataset.classes, len(columns), names)
+        return compile_model(model, columns, **vars(hardware))
+
+    try:
+        design = compiled(trees)
+    except CapacityError as error:
+        cut = pruned(trees[0], hardware.levels or MAX_LEVELS, hardware.level_nodes or MAX_NODES)
+        design = compiled((cut,))
+        log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
+    scores, running = score(design, dataset, features, rows), within.design if within else None
+    return Trained(design, tuple(columns), scores, running)
 
 
 def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, seed: int) -> Trees:

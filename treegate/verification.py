@@ -16,11 +16,12 @@ from treegate.flows import Source, read
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.folder import check_replaceable, publish
 from treegate.hwgen.bundle.store import Bundle, open_bundle
-from treegate.hwgen.handoff.files import file_names, handoff_files
+from treegate.hwgen.handoff.files import file_names, handoff_files, image_name
 from treegate.hwgen.handoff.vectors import read_vectors
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
 from treegate.sim.proof import prove_core, prove_wrapper
+from treegate.sim.reload import Load, run_reloads
 from treegate.sim.simulate import TESTS, run_benches
 from treegate.sim.suite import find_simulators, simulate
 from treegate.sim.toolchain import Simulator
@@ -64,7 +65,7 @@ def verify(
     columns = {port.feature: port.kind == "category" for port in design.interface.inputs}
     flows = None if data is None else read(data, columns, layout=layout)
 
-    result, benched = _check(design, flows, _golden(opened), sim, formal, timeout)
+    result, benched = _check(design, flows, _golden(opened), _load(opened), sim, formal, timeout)
     if not result.passed:
         folder = Path(
             tempfile.mkdtemp(prefix="treegate-failure-") if failures is None else failures
@@ -85,9 +86,14 @@ def check_design(
     *,
     sim: Simulator | None = None,
     formal: bool = False,
+    running: Design | None = None,
 ) -> Verification:
-    """The same for a design that is not yet written, on batches of raw flows. It saves nothing."""
-    return _check(design, flows, None, sim, formal, TIMEOUT)[0]
+    """The same for a design that is not yet written, on batches of raw flows. It saves nothing.
+
+    A reloadable design's image is loaded into the Verilog of `running`, or else into its own.
+    """
+    load = Load(running or design, design.image) if design.interface.capacity else None
+    return _check(design, flows, None, load, sim, formal, TIMEOUT)[0]
 
 
 def bundle_extras(design: Design, figures: Mapping[str, Any]) -> dict[str, bytes]:
@@ -104,6 +110,7 @@ def _check(
     design: Design,
     batches: Iterable[pd.DataFrame] | None,
     golden: Flows | None,
+    load: Load | None,
     sim: Simulator | None,
     formal: bool,
     timeout: float,
@@ -119,7 +126,12 @@ def _check(
     rows = map(design.interface.code, () if batches is None else batches)
     simulation = simulate(design, tools, directed, rows, timeout)
     checks = [*simulation.checks, *checks]
-    if formal:
+    if load is not None:
+        checks += run_reloads(design, load, tools, simulation.benched, timeout)
+    if formal and design.interface.engine == "memory":
+        fault = "not proved: --formal cannot cover the memory engine"
+        checks.append(Check("formal", "core_equals_tree", fault=fault))
+    elif formal:
         checks += [prove_core(design, timeout), prove_wrapper(design, timeout)]
 
     # The cocotb tests share their flows, and a flow that fails in all of them counts once.
@@ -148,6 +160,14 @@ def _golden(bundle: Bundle) -> Flows | None:
     except ValueError as error:
         raise ValueError(f"{path} cannot be used: {error}") from error
     return Flows(interface.decode(words), words, verdicts)
+
+
+def _load(bundle: Bundle) -> Load | None:
+    """A reloadable bundle's image as it stands now, to be loaded into the bundle's own Verilog."""
+    interface = bundle.design.interface
+    if interface.capacity is None:
+        return None
+    return Load(bundle.design, (bundle.folder / image_name(interface.name)).read_bytes())
 
 
 def _examples(design: Design, checks: list[Check]) -> Iterator[Mismatch]:

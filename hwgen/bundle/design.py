@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from treegate.hwgen.memory.image import load_image
+from treegate.hwgen.memory.layout import Layout, lay_out
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
@@ -34,6 +36,17 @@ class Design:
     @cached_property
     def integer_model(self) -> IntegerModel | IntegerEnsemble:
         return on_ports(self.trees, self.interface.inputs)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Where the memory engine keeps the tree."""
+        assert isinstance(self.integer_model, IntegerModel)
+        return lay_out(self.integer_model, self.interface.capacity)
+
+    @cached_property
+    def image(self) -> bytes:
+        """What loads the tree into a reloadable core."""
+        return load_image(self.interface, self.layout)
 
     @property
     def verilog(self) -> dict[str, str]:

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from treegate.hwgen.logic.network import check_stages
+from treegate.hwgen.memory.capacity import MAX_LEVELS, Capacity
+from treegate.hwgen.memory.image import fingerprint
+from treegate.hwgen.memory.layout import CLOCKS_PER_LEVEL
 from treegate.hwgen.model.formats import Input, Kind
 from treegate.hwgen.model.interface import Interface
 
@@ -47,7 +50,19 @@ def describe(interface: Interface) -> dict[str, Any]:
             "m_axis_tdata_width": interface.verdict_width,
             "tuser_width": interface.user_width,
         },
+        **_describe_engine(interface),
     }
+
+
+def _describe_engine(interface: Interface) -> dict[str, Any]:
+    if interface.capacity is None:
+        return {} if interface.engine == "network" else {"engine": interface.engine}
+    reload = {
+        **vars(interface.capacity),
+        "fingerprint": fingerprint(interface),
+        "generation_offset": interface.generation_offset,
+    }
+    return {"engine": interface.engine, "reload": reload}
 
 
 def parse(text: bytes) -> tuple[Interface, Mapping[str, Any]]:
@@ -56,13 +71,13 @@ def parse(text: bytes) -> tuple[Interface, Mapping[str, Any]]:
         manifest = json.loads(text)
         if _typed(manifest, "format", int) != FORMAT:
             raise ValueError(f"its format is {manifest['format']}; this treegate reads {FORMAT}")
-        check_stages(_typed(manifest, "latency", int))
         interface = Interface(
             name=_typed(manifest, "name", str),
             inputs=tuple(map(_input, _typed(manifest, "inputs", list))),
             classes=tuple(_typed(manifest, "classes", list)),
             latency=manifest["latency"],
             user_width=_typed(manifest["stream"], "tuser_width", int),
+            **_engine(manifest),
         )
         _typed(manifest, "figures", dict)
         for key, value in describe(interface).items():
@@ -73,6 +88,21 @@ def parse(text: bytes) -> tuple[Interface, Mapping[str, Any]]:
     except (TypeError, IndexError, RecursionError) as error:
         raise ValueError("it is not laid out as a manifest") from error
     return interface, manifest
+
+
+def _engine(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    engine, latency = manifest.get("engine", "network"), _typed(manifest, "latency", int)
+    if engine == "network":
+        check_stages(latency)
+        return {}
+    if engine != "memory":
+        raise ValueError(f"it has the unknown engine {engine!r}")
+    if not 1 < latency <= CLOCKS_PER_LEVEL * MAX_LEVELS + 1:
+        raise ValueError(f"no memory engine has its latency of {latency}")
+    if "reload" not in manifest:
+        return {"engine": engine}
+    sizes = (_typed(manifest["reload"], key, int) for key in ("levels", "level_nodes"))
+    return {"engine": engine, "capacity": Capacity(*sizes)}
 
 
 def _input(entry: Mapping[str, Any]) -> Input:

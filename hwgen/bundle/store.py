@@ -51,7 +51,8 @@ def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
             (folder / f"{module}.v").read_text(encoding="utf-8", errors="replace")
             for module in (interface.core_name, interface.name)
         )
-    trees_of(model)
+    if len(trees_of(model)) > 1 and interface.engine == "memory":
+        raise ValueError(f"{folder / MODEL} is an ensemble, but the memory engine takes one tree")
     described = len(interface.inputs), list(interface.classes)
     if (model.n_features_in_, model.classes_.tolist()) != described:
         raise ValueError(f"{folder / MODEL} has other features or classes than {MANIFEST} lists")

@@ -11,16 +11,20 @@ from treegate.hwgen.logic.cover import Gate, Lut, Operand, Table
 from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
+from treegate.hwgen.memory.bus import BUS_MEMBERS
+from treegate.hwgen.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.model.formats import Input
 
 
-def core_signature(inputs: Sequence[Input], class_width: int) -> wiring.Signature:
+def core_signature(
+    inputs: Sequence[Input], class_width: int, reloadable: bool = False
+) -> wiring.Signature:
     """The ports of every core, whatever is inside it."""
     features = {i.port: In(Shape(i.width, i.signed)) for i in inputs}
     flags = {i.missing_port: In(1) for i in inputs if i.missing_port}
-    return wiring.Signature(
-        {"in_valid": In(1), **features, **flags, "out_valid": Out(1), "out_class": Out(class_width)}
-    )
+    verdict = {"out_valid": Out(1), "out_class": Out(class_width)}
+    reload = {"out_generation": Out(GENERATION_WIDTH), **BUS_MEMBERS} if reloadable else {}
+    return wiring.Signature({"in_valid": In(1), **features, **flags, **verdict, **reload})
 
 
 class Core(wiring.Component):

@@ -6,6 +6,8 @@ from amaranth.hdl import Cat, ClockDomain, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from treegate.hwgen.memory.bus import BUS_MEMBERS, forward_bus
+from treegate.hwgen.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.model.interface import Interface
 
 
@@ -19,6 +21,7 @@ class StreamClassifier(wiring.Component):
 
     `flows` carries `data` (a field per port of the core), `last` and `user`. `verdicts` carries
     `data` (the class's index) with the same flow's `last` and `user`. Every output is a register.
+    A reloadable core adds `generation` to `verdicts`, and its AXI4-Lite port passes through.
 
     The core cannot stall, so its verdicts wait in a ring. Each flow's `last` and `user` go down a
     line that does stall, and a verdict is always in the ring by the time its turn comes. So the
@@ -33,11 +36,13 @@ class StreamClassifier(wiring.Component):
         fields = {f.port: data.Field(f.width, f.offset) for f in interface.fields}
         sideband = {"last": 1, "user": interface.user_width}
         flow = {"data": data.FlexibleLayout(interface.flow_width, fields), **sideband}
-        verdict = {"data": interface.class_width, **sideband}
+        generation = {"generation": GENERATION_WIDTH} if interface.capacity else {}
+        verdict = {"data": interface.class_width, **generation, **sideband}
         super().__init__(
             {
                 "flows": In(stream.Signature(data.StructLayout(flow))),
                 "verdicts": Out(stream.Signature(data.StructLayout(verdict))),
+                **(BUS_MEMBERS if interface.capacity else {}),
             }
         )
 
@@ -53,6 +58,11 @@ class StreamClassifier(wiring.Component):
         for field in self._interface.fields:
             m.d.comb += getattr(core, field.port).eq(flows.payload.data[field.port])
 
+        result = core.out_class
+        if self._interface.capacity:
+            forward_bus(m, self, core)
+            result = Cat(result, core.out_generation)
+
         # Their sidebands go down the line.
         valid, sideband = flows.valid, Cat(flows.payload.last, flows.payload.user)
         for place in range(length):
@@ -64,14 +74,14 @@ class StreamClassifier(wiring.Component):
 
         # Their verdicts go round the ring.
         slots = ring_slots(self._interface)
-        m.submodules.ring = ring = memory.Memory(shape=len(core.out_class), depth=slots, init=[])
+        m.submodules.ring = ring = memory.Memory(shape=len(result), depth=slots, init=[])
         write = ring.write_port()
         read = ring.read_port(domain="comb")
         write.addr.name, write.data.name, write.en.name = "write_slot", "out_class", "out_valid"
         read.addr.name, read.data.name = "read_slot", "ring_class"
         leaving = Signal()
         m.d.comb += leaving.eq(advance & valid)
-        m.d.comb += [write.en.eq(core.out_valid), write.data.eq(core.out_class)]
+        m.d.comb += [write.en.eq(core.out_valid), write.data.eq(result)]
         for slot, moves in ((write.addr, core.out_valid), (read.addr, leaving)):
             with m.If(moves):
                 m.d.sync += slot.eq(slot + 1)
@@ -109,6 +119,7 @@ class AxiClassifier(StreamClassifier):
             channel["user"] = interface.user_width
             widths |= {f"{side}_axis_t{name}": width for name, width in channel.items()}
         self.ports = {name: Signal(width, name=name) for name, width in widths.items()}
+        self.ports |= {name: getattr(self, name) for name in interface.bus}
 
     def elaborate(self, platform: Any) -> Module:
         m = super().elaborate(platform)
@@ -125,4 +136,7 @@ class AxiClassifier(StreamClassifier):
         for part in ("data", "last", "user"):
             m.d.comb += Value.cast(flows.payload[part]).eq(ports[f"s_axis_t{part}"])
             m.d.comb += ports[f"m_axis_t{part}"].eq(verdicts.payload[part])
+        if self._interface.capacity:
+            top_byte = ports["m_axis_tdata"][self._interface.generation_offset :]
+            m.d.comb += top_byte.eq(verdicts.payload.generation)
         return m

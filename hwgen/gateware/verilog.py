@@ -15,7 +15,8 @@ from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.tools import run_yowasp
 
 _SCRIPT = (
-    "read_rtlil design.il; proc -norom -noopt; memory_collect; opt_merge t:$not; opt_clean; "
+    "read_rtlil design.il; proc -norom -noopt; flatten -noscopeinfo -separator __; "
+    "memory_collect; opt_merge t:$not; opt_clean; "
     "opt_dff; wreduce t:$add; splitnets -driver w:$*; opt_clean -purge; "
     "write_verilog -noattr design.v"
 )
@@ -57,7 +58,9 @@ class _CoreInstance(wiring.Component):
 
     def __init__(self, interface: Interface) -> None:
         self._module = interface.core_name
-        super().__init__(core_signature(interface.inputs, interface.class_width))
+        super().__init__(
+            core_signature(interface.inputs, interface.class_width, bool(interface.capacity))
+        )
 
     def elaborate(self, platform: object) -> Fragment:
         ports = [

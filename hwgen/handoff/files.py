@@ -10,6 +10,8 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
+from treegate.hwgen.memory.image import checksum, fingerprint
+from treegate.hwgen.memory.registers import Register, Status
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.tree import LEAF
@@ -30,6 +32,11 @@ def file_names(name: str) -> dict[str, str]:
     }
 
 
+def image_name(name: str) -> str:
+    """The load image, which only a reloadable bundle has."""
+    return f"{name}_image.bin"
+
+
 def handoff_files(
     design: Design, figures: Mapping[str, Any], golden: NDArray[np.uint64]
 ) -> dict[str, bytes]:
@@ -39,6 +46,7 @@ def handoff_files(
     verdicts = design.verdicts(interface.decode(golden))
 
     def fill(template: str, **values: Any) -> str:
+        values |= _memory(design)
         return render("treegate.hwgen.handoff", template, it=interface, files=names, **values)
 
     # The golden flows reach every leaf. That shows a tree's classes, but not an ensemble's.
@@ -53,7 +61,21 @@ def handoff_files(
         "xdc": fill("constraints", period=period, tool="Vivado, out of context"),
         "sdc": fill("constraints", period=period, tool="Quartus, Radiant or any reader of SDC"),
     }
-    return {names[job]: text.encode() for job, text in texts.items()}
+    image = {image_name(interface.name): design.image} if interface.capacity else {}
+    return {names[job]: text.encode() for job, text in texts.items()} | image
+
+
+def _memory(design: Design) -> dict[str, Any]:
+    """What the templates say of the memory engine."""
+    interface = design.interface
+    reload = interface.capacity and {
+        "fingerprint": fingerprint(interface),
+        "checksum": checksum(design.image),
+        "image": image_name(interface.name),
+        "registers": list(Register),
+        "statuses": list(Status),
+    }
+    return {"layout": design.layout if interface.engine == "memory" else None, "reload": reload}
 
 
 def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:

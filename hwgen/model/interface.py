@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treegate.hwgen.memory.capacity import Capacity
+from treegate.hwgen.memory.registers import BUS, GENERATION_WIDTH
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import class_width
 from treegate.hwgen.model.names import check_identifier
 
 Label = str | int | float | bool
+Engine = Literal["network", "memory"]
 
 MAX_USER_WIDTH = 512
 
@@ -30,13 +34,18 @@ class Field:
 
 @dataclass(frozen=True)
 class Interface:
-    """`name` is the wrapper's module, and `latency` the core's, in clocks."""
+    """`name` is the wrapper's module, and `latency` the core's, in clocks.
+
+    Only a reloadable core has a `capacity`.
+    """
 
     name: str
     inputs: tuple[Input, ...]
     classes: tuple[Label, ...]
     latency: int
     user_width: int = 1
+    engine: Engine = "network"
+    capacity: Capacity | None = None
 
     def __post_init__(self) -> None:
         check_identifier(self.name, "the name")
@@ -78,7 +87,17 @@ class Interface:
     @property
     def verdict_width(self) -> int:
         """Bits of `m_axis_tdata`."""
+        return self.generation_offset + (GENERATION_WIDTH if self.capacity else 0)
+
+    @property
+    def generation_offset(self) -> int:
+        """The bit of `m_axis_tdata` from which a reloadable core says which model it used."""
         return _whole_bytes(self.class_width)
+
+    @property
+    def bus(self) -> dict[str, tuple[str, int]]:
+        """The direction and width of each AXI4-Lite signal, if the core has that port."""
+        return BUS if self.capacity else {}
 
     def code(self, flows: pd.DataFrame) -> NDArray[np.float64]:
         """Raw flows as the model takes them: one column per input."""

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from treegate.hwgen.memory.registers import BUS
+
 _KEYWORDS = """
     accept_on alias alignas alignof always always_comb always_ff always_latch and and_eq asm assert
     assign assume auto automatic before begin bind bins binsof bit bitand bitor bool break buf
@@ -34,10 +36,10 @@ _KEYWORDS = """
 """
 # The core's own ports, and members of the classes that Amaranth and Verilator give it.
 _TAKEN = """
-    clk rst in_valid out_valid out_class elaborate metadata signature
+    clk rst in_valid out_valid out_class out_generation elaborate metadata signature
     eval eval_step eval_end_step name rootp threads trace contextp
 """
-RESERVED = frozenset((_KEYWORDS + _TAKEN).split())
+RESERVED = frozenset([*(_KEYWORDS + _TAKEN).split(), *BUS])
 _LONGEST = 48
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 

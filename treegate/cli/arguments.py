@@ -150,12 +150,17 @@ def _hardware(parser: argparse.ArgumentParser) -> None:
     )
     add("--name", help="the module's name (default: classifier)")
     add("--user-width", type=int, metavar="BITS", help="the width of TUSER (default: 1)")
+    add("--engine", choices=("network", "memory"), help="LUTs (the default), or block RAM")
+    add("--reloadable", action="store_true", help="a memory engine that loads new trees")
+    add("--levels", type=int, metavar="N", help="the levels of a reloadable core")
+    add("--level-nodes", type=int, metavar="N", help="the nodes that each of those holds")
     _target(parser)
     _simulator(parser)
 
 
 def _build(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--features", **_list("use these features, and do not rank"))
+    parser.add_argument("--within", metavar="DIR", help="fit a tree for this reloadable bundle")
 
 
 def _sweep(parser: argparse.ArgumentParser) -> None:
@@ -194,6 +199,14 @@ def _generate(parser: argparse.ArgumentParser) -> None:
     add("--data", nargs="+", required=True, metavar="FLOWS", help="flows like those it will see")
     add("--snap", action="store_true", help="move thresholds to cheap values")
     add("--features", **_list("the model's columns, if it has no names"))
+
+
+def _update(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a retrained tree, as a skops file")
+    add("-o", "--output", metavar="NEW", help="its bundle's folder (default: in DIR/updates)")
+    add("--data", nargs="+", metavar="FLOWS", help="also verify it on these flows")
+    add("--features", **_list("the tree's columns, if it has no names"))
 
 
 def _verify(parser: argparse.ArgumentParser) -> None:
@@ -239,6 +252,7 @@ _COMMANDS: dict[str, tuple[str, *tuple[Group, ...]]] = {
     "rank": ("order the features, best first", _size, _rank, _report, _data, _ranking),
     "compare": ("score feature selections with six models", _compare, _report, _data, _scheduler),
     "generate": ("a bundle from your own model", _generate, _output, _nullable, _layout, _hardware),
+    "update": ("make a retrained tree's load image", _bundle, _update, _simulator, _layout),
     "verify": ("check a bundle's Verilog against its model", _bundle, _verify, _simulator, _layout),
     "synth": ("count a bundle's LUTs and flip-flops", _bundle, _target, _synth),
     "predict": ("print each flow's verdict", _bundle, _flows, _layout),

@@ -30,6 +30,11 @@ def _generate(**options: Any) -> Outcome:
     return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
 
 
+def _update(**options: Any) -> Outcome:
+    result = treegate.update(**options)
+    return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
+
+
 def _inspect(flows: list[str], **options: Any) -> Outcome:
     found = treegate.inspect(flows, **options)
     return Outcome(found.to_dict, lambda: summaries.inspection(found))
@@ -117,6 +122,7 @@ _COMMANDS: dict[str, Callable[..., Outcome]] = {
     "build": _build,
     "sweep": _sweep,
     "generate": _generate,
+    "update": _update,
     "inspect": _inspect,
     "rank": _rank,
     "compare": _compare,

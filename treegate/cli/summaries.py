@@ -40,6 +40,11 @@ def result(built: Result) -> Iterator[str]:
         yield f"Agreement     with your model on {same:,} of {flows:,}, measured on the flows given"
     model = "Tree" if len(trees) == 1 else f"{len(trees):,} trees"
     yield f"{model:14}{built.leaves:,} leaves, depth {built.depth}"
+    if interface.engine == "memory":
+        layout = built.design.layout
+        yield f"Memory        {layout.nodes:,} nodes in {layout.memory_bits:,} bits"
+        room = interface.capacity or f"{len(layout.levels)} levels, not reloadable"
+        yield f"Capacity      {room}"
     yield from cost(built.cost)
     latency = f"{interface.latency} clocks, {interface.stream_latency} through the wrapper"
     yield f"Latency       {latency}"
@@ -47,6 +52,8 @@ def result(built: Result) -> Iterator[str]:
         flows, directed = built.verification.flows, built.verification.directed_flows
         yield f"Verified      {flows:,} flows and {directed:,} directed ones, no mismatch"
         yield f"Bundle        {built.folder}"
+        if built.image:
+            yield f"Load image    {built.image}"
     else:
         yield from built.verification.lines()
         yield "No bundle was written."

@@ -1,0 +1,48 @@
+"""The room that a reloadable core keeps for trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MAX_LEVELS = 128
+MAX_NODES = 1 << 19
+# Two banks of this many nodes fill the shallowest block RAM, so fewer would save nothing.
+_LEAST_DEFAULT_NODES = 256
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """A tree fits if it has at most `levels` levels, each of at most `level_nodes` tests."""
+
+    levels: int
+    level_nodes: int
+
+    def __post_init__(self) -> None:
+        check_room(self.levels, self.level_nodes)
+        if sum(self.sizes) > MAX_NODES:
+            raise ValueError(f"{self} make {sum(self.sizes):,} nodes; the limit is {MAX_NODES:,}")
+
+    def __str__(self) -> str:
+        return f"{self.levels} levels of up to {self.level_nodes:,} nodes"
+
+    @property
+    def sizes(self) -> list[int]:
+        """The nodes in each level. No tree has more than 2^n in level n."""
+        return [min(1 << level, self.level_nodes) for level in range(self.levels)]
+
+
+def check_room(levels: int | None, level_nodes: int | None) -> None:
+    for count, limit, what in (
+        (levels, MAX_LEVELS, "levels"),
+        (level_nodes, MAX_NODES, "nodes in a level"),
+    ):
+        if count is not None and not 1 <= count <= limit:
+            raise ValueError(f"the number of {what} must be 1 to {limit:,}, not {count}")
+
+
+def with_room(sizes: Sequence[int], levels: int | None, level_nodes: int | None) -> Capacity:
+    """The capacity asked for, and by default room to spare for a tree with levels of `sizes`."""
+    if levels is None:
+        levels = min(len(sizes) + max(len(sizes) // 4, 4), MAX_LEVELS)
+    if level_nodes is None:
+        level_nodes = max(1 << (max(sizes) * 5 // 4).bit_length(), _LEAST_DEFAULT_NODES)
+    return Capacity(levels, level_nodes)

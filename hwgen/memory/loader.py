@@ -1,0 +1,152 @@
+"""The AXI4-Lite port that fills a reloadable core's spare bank, and swaps the banks."""
+
+import zlib
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import Out
+
+from treegate.hwgen.memory.bus import BUS_MEMBERS
+from treegate.hwgen.memory.image import WORD, record_width, record_words
+from treegate.hwgen.memory.layout import Layout, bits_for
+from treegate.hwgen.memory.registers import GENERATION_WIDTH, Register, Status
+
+
+class Loader(wiring.Component):
+    """Takes one word of an image every three clocks at best, and always answers OKAY.
+
+    `store` has a bit for each level, which writes `node` at `index` of the spare bank. `generation`
+    counts swaps, and its low bit is the active bank. Reset abandons a load, and keeps the
+    active model.
+
+    A load may follow a swap at once. It spends at least as long on each level as a flow does, so it
+    never catches up with the flows that are still in the old bank.
+    """
+
+    def __init__(self, layout: Layout, fingerprint: int, checksum: int) -> None:
+        self._layout, self._fingerprint, self._checksum = layout, fingerprint, checksum
+        banks = {
+            "store": Out(len(layout.levels)),
+            "index": Out(bits_for(layout.levels[-1].size)),
+            "node": Out(record_width(layout) - 1),
+            "generation": Out(GENERATION_WIDTH),
+        }
+        super().__init__(BUS_MEMBERS | banks)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        word, begin, data, commit = self._writes(m)
+        status = Signal(range(len(Status)))
+        at = {state: status == state for state in Status}
+
+        intact = _is_checksum(m, word, begin, data)
+
+        # Words gather into a record, which is stored in the clock after its last word.
+        record = Signal(record_width(self._layout), reset_less=True)
+        words = Signal(record_words(self._layout), init=1, name="word_of_record")
+        level = Signal(len(self.store), init=1)
+        storing, ends_level = Signal(name="storing"), record[0]
+        with m.If(data):
+            m.d.sync += record.eq(Cat(word, record))
+        with m.If(data & at[Status.WANTS_NODES]):
+            m.d.sync += words.eq(words.rotate_left(1))
+        m.d.sync += storing.eq(data & at[Status.WANTS_NODES] & words[-1])
+        m.d.comb += [self.node.eq(record[1:]), self.store.eq(Mux(storing, level, 0))]
+        with m.If(storing & ends_level):
+            m.d.sync += [level.eq(level.rotate_left(1)), self.index.eq(0)]
+        with m.Elif(storing):
+            m.d.sync += self.index.eq(self.index + 1)
+        with m.If(begin):
+            m.d.sync += [words.eq(1), level.eq(1), self.index.eq(0)]
+
+        # Only a commit straight after the last word of an intact image swaps the banks.
+        swap = commit & at[Status.WANTS_COMMIT] & intact
+        loading = (status != Status.SWAPPED) & (status < Status.OTHER_CORE)
+        steps = [
+            (begin, Status.WANTS_FINGERPRINT),
+            (data & at[Status.WANTS_FINGERPRINT] & (word == self._fingerprint), Status.WANTS_NODES),
+            (data & at[Status.WANTS_FINGERPRINT], Status.OTHER_CORE),
+            (storing & ends_level & level[-1], Status.WANTS_CHECKSUM),
+            (data & at[Status.WANTS_CHECKSUM], Status.WANTS_COMMIT),
+            (swap, Status.SWAPPED),
+            ((data | commit) & at[Status.WANTS_COMMIT], Status.CORRUPT),
+            (commit & loading | data & (at[Status.IDLE] | at[Status.SWAPPED]), Status.PARTIAL),
+        ]
+        m.d.sync += status.eq(
+            _first([(when, Const(then, len(status))) for when, then in steps], status)
+        )
+
+        generation = Signal(GENERATION_WIDTH, name="swaps", reset_less=True)
+        last_word = Signal(WORD, reset_less=True)
+        model = Signal(WORD, init=self._checksum, reset_less=True)
+        m.d.comb += self.generation.eq(generation)
+        with m.If(data):
+            m.d.sync += last_word.eq(word)
+        with m.If(swap):
+            m.d.sync += [generation.eq(generation + 1), model.eq(last_word)]
+
+        readable = Register.CORE, Register.MODEL, Register.GENERATION, Register.STATUS
+        values = Const(self._fingerprint, WORD), model, generation, status
+        self._reads(m, dict(zip(readable, values, strict=True)))
+        return m
+
+    def _writes(self, m: Module) -> list[Signal]:
+        """The word written, and a pulse for each of BEGIN, DATA and COMMIT."""
+        taking, answering = self.s_axil_awready, self.s_axil_bvalid
+        offered = self.s_axil_awvalid & self.s_axil_wvalid
+        m.d.sync += taking.eq(offered & ~taking & ~answering)
+        m.d.sync += answering.eq(taking | answering & ~self.s_axil_bready)
+        m.d.comb += [self.s_axil_wready.eq(taking), self.s_axil_bresp.eq(0)]
+
+        word, pulses = Signal(WORD, name="word", reset_less=True), []
+        m.d.sync += word.eq(self.s_axil_wdata)
+        for register in (Register.BEGIN, Register.DATA, Register.COMMIT):
+            pulses.append(pulse := Signal(name=f"wrote_{register.name.lower()}"))
+            m.d.sync += pulse.eq(
+                taking & self.s_axil_wstrb.all() & (self.s_axil_awaddr == register)
+            )
+        return [word, *pulses]
+
+    def _reads(self, m: Module, values: dict[Register, Value]) -> None:
+        taking, answering = self.s_axil_arready, self.s_axil_rvalid
+        m.d.sync += taking.eq(self.s_axil_arvalid & ~taking & ~answering)
+        m.d.sync += answering.eq(taking | answering & ~self.s_axil_rready)
+        m.d.comb += self.s_axil_rresp.eq(0)
+        choices = [
+            (self.s_axil_araddr == register, Cat(value, Const(0, WORD - len(value))))
+            for register, value in values.items()
+        ]
+        with m.If(taking):
+            m.d.sync += self.s_axil_rdata.eq(_first(choices, Const(0, WORD)))
+
+
+def _is_checksum(m: Module, word: Value, begin: Value, data: Value) -> Value:
+    """Whether the latest word was the CRC-32 of those between `begin` and it.
+
+    Amaranth's own CRC processor gives Verilog that Verilator's lint rejects.
+    """
+    ones = (1 << WORD) - 1
+    # A step of a CRC is linear in its register XOR the word, so zlib can say what each bit does.
+    effects = [~zlib.crc32((1 << bit).to_bytes(4, "little"), ones) for bit in range(WORD)]
+    crc, mixed = Signal(WORD, name="crc", reset_less=True), Signal(WORD, name="crc_xor_word")
+    step = Cat(
+        Cat(bit for bit, effect in zip(mixed, effects, strict=True) if effect >> place & 1).xor()
+        for place in range(WORD)
+    )
+    intact = Signal()
+    m.d.comb += mixed.eq(crc ^ word)
+    with m.If(begin):
+        m.d.sync += crc.eq(ones)
+    with m.Elif(data):
+        m.d.sync += [crc.eq(step), intact.eq(mixed.all())]
+    return intact
+
+
+def _first(choices: list[tuple[Value, Value]], otherwise: Value) -> Value:
+    """The value beside the first condition that holds. With multiplexers, Yosys would split the
+    register behind it into single bits, and leave wires that linters object to."""
+    for condition, value in reversed(choices):
+        mask = condition.replicate(len(otherwise))
+        otherwise = mask & value | ~mask & otherwise
+    return otherwise

@@ -1,0 +1,185 @@
+"""A new tree for a reloadable core that is already built.
+
+A bundle stands for a bitstream, so it is left as it is. The new tree gets a bundle of its own, with
+the same circuit: there the model, the load image and the Verilog's power-up contents agree.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from treegate.delivery import Result, check_ready, deliver
+from treegate.flows import Dataset, Feature, Source, read
+from treegate.flows.names import listed, match
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.manifest import MANIFEST
+from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
+from treegate.hwgen.compile import Hardware, compile_within, single_tree
+from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.memory.image import checksum
+from treegate.hwgen.model.formats import FLOAT32_MAX
+from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
+from treegate.options import CoreOptions
+from treegate.sim.toolchain import Simulator
+
+PathLike = str | os.PathLike[str]
+
+
+def update(
+    bundle: PathLike,
+    model: Any,
+    output: PathLike | None = None,
+    *,
+    data: Source | None = None,
+    features: Sequence[str] | None = None,
+    layout: PathLike | None = None,
+    sim: Simulator | None = None,
+) -> Result:
+    """Write the load image of a retrained tree, given as an object or as its file's path.
+
+    The image is in a new bundle, in `output` or else in `bundle`/updates/CHECKSUM. It is written
+    only after it has been loaded into `bundle`'s Verilog in simulation, and has given the tree's
+    verdicts there. `features` names the tree's columns if it has no names and they are not the
+    core's, in order. A tree that does not fit is refused with the limit that it exceeds.
+    """
+    running = open_reloadable(bundle)
+    interface = running.design.interface
+    if isinstance(model, str | os.PathLike):
+        _check_codes(Path(model), interface)
+        model = read_model(Path(model))
+    found = import_model(model)
+    tree = single_tree(found.trees)
+    if found.base.any() or found.last_wins_ties or found.tests_float64:
+        raise ValueError("the memory engine takes a single decision tree, not a boosted model")
+    names = features or found.names
+    if names is None:
+        names = [port.feature for port in interface.inputs]
+    if len(names) != found.features:
+        raise ValueError(
+            f"the tree takes {found.features} features, not the {len(names)} of {listed(names)}; "
+            "name its own, in order, with --features"
+        )
+    design = design_within(running, tree, found.classes.tolist(), list(map(str, names)))
+
+    if output is None:
+        output = running.folder / "updates" / f"{checksum(design.image):08x}"
+    options: CoreOptions = {**options_within(running), "sim": sim}
+    check_ready(output, Hardware(name=interface.name, reloadable=True), options)
+    kinds = {port.feature: port.kind == "category" for port in interface.inputs}
+    flows = () if data is None else read(data, kinds, layout=layout)
+    supply = running.figures.get("supply")
+    return deliver(
+        design, columns_of(running), flows, output, options, running.design, supply=supply
+    )
+
+
+def open_reloadable(folder: PathLike) -> Bundle:
+    bundle = open_bundle(folder)
+    if bundle.design.interface.capacity is None:
+        raise ValueError(f"the core in {folder} takes no other model: it was not made --reloadable")
+    return bundle
+
+
+def options_within(running: Bundle) -> CoreOptions:
+    """The options that a reloadable bundle has settled."""
+    interface = running.design.interface
+    assert interface.capacity
+    return {
+        "name": interface.name,
+        "target": running.figures.get("target", Hardware.target),
+        "reloadable": True,
+        "levels": interface.capacity.levels,
+        "level_nodes": interface.capacity.level_nodes,
+    }
+
+
+def design_within(
+    running: Bundle, tree: Tree, classes: Sequence[Label], names: Sequence[str]
+) -> Design:
+    """The running core with another tree, which may have only some of its features and classes."""
+    interface = running.design.interface
+    return compile_within(_adopted(tree, classes, names, running.design), interface)
+
+
+def columns_of(running: Bundle) -> list[Column]:
+    """Columns that lead to the core's ports, so that a tree is fitted on what those can carry."""
+    narrowed = running.figures.get("saturating", ())
+    columns = []
+    for port in running.design.interface.inputs:
+        column = Column(port.feature, "real", -FLOAT32_MAX, FLOAT32_MAX, bool(port.missing_port))
+        if port.kind in ("integer", "category"):
+            # The range is given by a value of the full width, as the top one may be no float64.
+            low, high = port.levels
+            column = replace(column, kind=port.kind, low=low, high=(high + 1) // 2)
+            column = replace(column, width="data" if port.feature in narrowed else port.width)
+        columns.append(replace(column, categories=port.categories))
+    return columns
+
+
+def features_within(dataset: Dataset, interface: Interface) -> tuple[Feature, ...]:
+    """The data's columns for the core's ports, with the core's codes; or why they do not fit."""
+    _class_codes(dataset.classes.tolist(), interface)
+    features = dataset.select(port.feature for port in interface.inputs)
+    for feature, port in zip(features, interface.inputs, strict=True):
+        faults = {
+            "has gaps": feature.gaps and not port.missing_port,
+            "has fractions": feature.kind == "real" and port.kind == "integer",
+            "holds text": feature.kind == "category" and port.kind != "category",
+        }
+        for fault in filter(faults.__getitem__, faults):
+            raise ValueError(f"{feature.name!r} {fault}, which the core's {port} port cannot carry")
+    return tuple(
+        replace(feature, kind="category", categories=port.categories)
+        if port.kind == "category"
+        else feature
+        for feature, port in zip(features, interface.inputs, strict=True)
+    )
+
+
+def _adopted(
+    tree: Tree, classes: Sequence[Label], names: Sequence[str], running: Design
+) -> DecisionTreeClassifier:
+    """The same function, with the core's numbers for features and classes."""
+    ports = [port.feature for port in running.interface.inputs]
+    known = match(names, ports)
+    is_test = tree.left != LEAF
+    if foreign := [names[n] for n in np.unique(tree.feature[is_test]) if names[n] not in known]:
+        raise ValueError(
+            f"the tree tests {listed(foreign)}, but the core has ports only for {listed(ports)}"
+        )
+    numbers = np.array([ports.index(known[name]) if name in known else 0 for name in names])
+    shares = np.zeros((len(tree.left), len(running.interface.classes)))
+    shares[:, _class_codes(classes, running.interface)] = tree.shares
+    tree = replace(tree, feature=numbers[np.where(is_test, tree.feature, 0)], shares=shares)
+    return to_sklearn(tree, running.model.classes_, len(ports), ports)
+
+
+def _class_codes(classes: Sequence[Label], interface: Interface) -> list[int]:
+    if foreign := [label for label in classes if label not in interface.classes]:
+        raise ValueError(
+            f"the core has no code for the class {listed(foreign)}; "
+            f"its classes are {listed(interface.classes)}"
+        )
+    return [interface.classes.index(label) for label in classes]
+
+
+def _check_codes(model: Path, interface: Interface) -> None:
+    """Another bundle's model knows text by that bundle's codes, which only its manifest shows."""
+    if model.name != MODEL or not model.with_name(MANIFEST).is_file():
+        return
+    theirs = {port.feature: port for port in open_bundle(model.parent).design.interface.inputs}
+    for name, ours in match(theirs, [port.feature for port in interface.inputs]).items():
+        if (
+            theirs[name].categories
+            != next(p for p in interface.inputs if p.feature == ours).categories
+        ):
+            raise ValueError(
+                f"{model} has other codes for {name!r} than the core; fit it with build --within"
+            )
