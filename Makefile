@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup test lint types demo rtl bench lock
+.PHONY: setup test lint types wheel-test demo rtl bench lock
 
 setup: .venv/ready
 
@@ -39,3 +39,17 @@ demo: setup $(DEMO_FLOWS)
 
 rtl: setup $(DEMO_FLOWS)
 	$(BIN)/treegate build $(DEMO_FLOWS) -k 8 -o rtl
+
+# make bench FLOWS=file BENCH="--label Attack -k 8"
+FLOWS ?= $(DEMO_FLOWS)
+bench: setup $(FLOWS)
+	$(BIN)/python bench/cores.py $(FLOWS) $(BENCH)
+
+# The wheel, built from the sdist, in an environment of its own outside the checkout.
+wheel-test: setup
+	rm -rf dist && $(BIN)/uv build --quiet --python $(BIN)/python
+	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; \
+	$(BIN)/uv venv --quiet --python $(BIN)/python $$away/env; \
+	$(BIN)/uv pip install --quiet --python $$away/env --constraint requirements.lock dist/*.whl; \
+	cd $$away; env/bin/treegate synthetic --rows 3000 -o flows.csv; \
+	env/bin/treegate build flows.csv -k 4 -o out

@@ -33,7 +33,8 @@ def nested_if(model: IntegerModel) -> str:
         test = f"{value} <= {'-' * (bound < 0)}{width}'{signed}d{abs(bound)}"
         if port.missing_port:
             test = f"{port.missing_port} ? 1'b{model.missing_left[node]:d} : {test}"
-        return f"if ({test}) begin {branch(model.left[node])} end\nelse begin {branch(model.right[node])} end"
+        left, right = branch(model.left[node]), branch(model.right[node])
+        return f"if ({test}) begin {left} end\nelse begin {right} end"
 
     head = _head(model, f"output reg [{model.class_width - 1}:0] y")
     return f"{head}always @(posedge clk) {branch(0)}\nendmodule\n"

@@ -92,7 +92,7 @@ def bin_rows(
     problem = Problem(
         bins=np.ascontiguousarray(keys[:, :-1]),
         labels=keys[:, -1].copy(),
-        weights=grouped.to_numpy(dtype=np.float64, copy=True),
+        weights=np.array(grouped, dtype=np.float64),
         classes=classes,
         first=np.array(first, dtype=np.int32),
         feature=np.repeat(np.arange(len(columns), dtype=np.int32), np.diff(first)),

@@ -41,7 +41,7 @@ class Committee:
         tally = np.zeros((len(rows), problem.classes))
         for member, votes in zip(self.members, self.votes, strict=True):
             tally[np.arange(len(rows)), verdicts(problem, member, rows)] += votes
-        return tally.argmax(axis=1).astype(np.int32)
+        return np.asarray(tally.argmax(axis=1), dtype=np.int32)
 
     def improved(
         self, problem: Problem, price: float, effort: float, random: np.random.Generator

@@ -24,12 +24,13 @@ _PASSES = 3
 _FREE_PLAY = 1 / 16
 
 
-def snap(trees: Trees, rows: NDArray[np.float32], whole: Sequence[bool]) -> Trees:
+def snap(trees: Trees, values: NDArray[np.floating], whole: Sequence[bool]) -> Trees:
     """`trees` with each threshold just below a cheap step. `whole` marks the integer features.
 
     The first pass gives each test the coarsest step in its gap. Later ones prefer a step that other
     tests use, since they then share one comparator. In an ensemble, each row keeps its scores.
     """
+    rows = np.ascontiguousarray(values, dtype=np.float32)
     trees = tuple(replace(tree, threshold=tree.threshold.copy()) for tree in trees)
     steps: list[dict[int, float]] = [{} for _ in trees]
     users: list[Counter[float]] = [Counter() for _ in whole]

@@ -50,10 +50,10 @@ def from_xgboost(model: Any) -> Imported:
             booster.inplace_predict(rows, predict_type="margin", validate_features=False)
         )
 
-    base = np.array(json.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
+    start = np.array(json.loads(learner["learner_model_param"]["base_score"]), dtype=np.float32)
     if margins == 1:
-        base = np.log(base / (1 - base))
-    base = base_scores(np.broadcast_to(base, margins))
+        start = np.log(start / (1 - start))
+    base = base_scores(np.broadcast_to(start, margins))
     classes = getattr(model, "classes_", np.arange(len(base)))
     return Imported(
         tuple(trees), base, classes, booster.num_features(), booster.feature_names, predict

@@ -13,6 +13,8 @@ from treegate.hwgen.importers.scikit import IMPORTERS
 from treegate.hwgen.model.ensemble import check_size
 from treegate.hwgen.model.storage import load_model
 
+_BOOSTERS = {"xgboost": from_xgboost, "lightgbm": from_lightgbm}
+
 
 def read_model(path: Path) -> Any:
     """The model in a skops file, or in one of XGBoost's or LightGBM's own."""
@@ -43,9 +45,8 @@ def import_model(model: Any) -> Imported:
         check_is_fitted(model)
         model = model.model_
     library = type(model).__module__.partition(".")[0]
-    importer = {"xgboost": from_xgboost, "lightgbm": from_lightgbm}.get(library)
     # By exact type: a subclass may predict in its own way.
-    importer = importer or IMPORTERS.get(type(model))
+    importer = IMPORTERS.get(type(model), _BOOSTERS.get(library))
     if importer is None:
         raise ValueError(
             f"treegate takes classification trees, forests and boosted trees, "

@@ -70,9 +70,9 @@ def _histogram_boosting(model: Any) -> Imported:
             if nodes["is_categorical"].any():
                 raise unsupported("categorical splits")
             left = np.where(nodes["is_leaf"], LEAF, nodes["left"].astype(np.intp))
-            fields = ("right", "feature_idx", "num_threshold", "missing_go_to_left", "value")
+            tests = nodes["feature_idx"], nodes["num_threshold"], nodes["missing_go_to_left"]
             trees.append(
-                boosted_tree(left, *(nodes[field] for field in fields), column, len(stage))
+                boosted_tree(left, nodes["right"], *tests, nodes["value"], column, len(stage))
             )
     return _imported(model, trees, model._baseline_prediction, tests_float64=True)
 

@@ -53,7 +53,7 @@ def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
     for seed in range(_ROUNDS):
         cuts = enumerate_cuts(first, muxes, users, lut_size)
         choice, readers = _anneal(cuts, roots, seed)
-        used = np.flatnonzero((readers > 0) & (cuts.count > 1)).tolist()
+        used = np.flatnonzero((readers > 0) & (cuts.held > 1)).tolist()
         if best is None or len(used) < len(best):
             best = {signal: _lut(graph, cuts, signal, choice[signal]) for signal in used}
         users = np.maximum((users + 2 * readers) / 3, 1)
@@ -92,7 +92,7 @@ def _anneal(
     A level by which a LUT misses the least depth that the cuts allow costs as much as a LUT.
     """
     np.random.seed(seed)
-    count = cuts.count
+    count = cuts.held
     choice, readers = np.ones(len(count), np.int32), np.zeros(len(count), np.int32)
     stack = np.zeros(len(count) + 1, np.int32)
     for root in roots:
@@ -101,15 +101,18 @@ def _anneal(
             _connect(cuts, choice, readers, stack, root, 1, 1)
     used = np.flatnonzero(readers)
     arrival, due = np.zeros(len(count), np.int32), np.zeros(len(count), np.int32)
-    for signal in np.flatnonzero(count > 1):
-        arrival[signal] = min([_level(cuts, arrival, signal, c) for c in range(1, count[signal])])
+    for signal in range(len(count)):
+        if count[signal] > 1:
+            levels = [_level(cuts, arrival, signal, cut) for cut in range(1, count[signal])]
+            arrival[signal] = min(levels)
     target = arrival[roots].max()
     for sweep in range(_SWEEPS):
         heat = _HOT * (_COLD / _HOT) ** (sweep / _SWEEPS)
         if sweep % 8 == 0:
             used = np.flatnonzero((readers > 0) & (count > 2))
             _time(cuts, choice, readers, target, arrival, due)
-        for signal in used:
+        for place in range(len(used)):
+            signal = int(used[place])
             if not readers[signal]:
                 continue
             old, new = choice[signal], 1 + int(np.random.random() * (count[signal] - 1))
@@ -147,7 +150,7 @@ def _connect(
                 stack[pending] = leaf
                 pending += 1
         if not pending:
-            return cost
+            return float(cost)
         pending -= 1
         signal = stack[pending]
         cut = choice[signal]

@@ -18,10 +18,11 @@ _LEVEL_PRICE = 0.05
 class Cuts(NamedTuple):
     """Arrays by signal and cut. Cut 0 is the signal itself, as the input of a later LUT.
 
+    `held` counts a signal's cuts, and `size` a cut's `leaves`.
     `made_of` gives a cut's definition, then the cut of each of that multiplexer's three inputs.
     """
 
-    count: NDArray[np.int32]
+    held: NDArray[np.int32]
     size: NDArray[np.int8]
     leaves: NDArray[np.int32]
     made_of: NDArray[np.int8]

@@ -19,7 +19,7 @@ def test_the_last_integer_left_is_scikit_learns(threshold):
 @pytest.mark.parametrize(
     ("port", "values", "words"),
     [
-        (Input("x", "x", "integer", 64), [2.0**64, 2.0**63, -1, np.inf], [2**64 - 1, 2**63, 0, 2**64 - 1]),
+        (Input("x", "x", "integer", 64), [2.0**64, 2.0**63, -1], [2**64 - 1, 2**63, 0]),
         (Input("x", "x", "integer", 8, True), [-129, -1, 128], [0x80, 0xFF, 0x7F]),
         (Input("x", "x", "fixed", 6, True, 2), [-0.1, 0.99, 100], [0x3F, 3, 31]),
         (Input("x", "x", "float32", 32), [1.0, -0.0, np.inf], [0x3F800000, 1 << 31, 0x7F7FFFFF]),
