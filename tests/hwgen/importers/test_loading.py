@@ -96,15 +96,21 @@ def categorical(model, **fit):
         (lambda: DecisionTreeRegressor().fit(*flows(2)), "not a DecisionTreeRegressor"),
         (lambda: ensemble.RandomForestClassifier(), "not fitted"),
         (lambda: DecisionTreeClassifier(), "not been fitted"),
-        (lambda: MODELS["gradient"]().set_params(init=LogisticRegression()).fit(*flows(2)), "initial"),
-        (lambda: categorical(MODELS["histogram"]().set_params(categorical_features=[0])), "categorical"),
+        (
+            lambda: MODELS["gradient"]().set_params(init=LogisticRegression()).fit(*flows(2)),
+            "initial",
+        ),
+        (
+            lambda: categorical(MODELS["histogram"]().set_params(categorical_features=[0])),
+            "categorical",
+        ),
         (lambda: categorical(MODELS["lightgbm"](), categorical_feature=[0]), "categorical"),
         (lambda: MODELS["lightgbm"]().set_params(zero_as_missing=True).fit(*flows(2)), "zero as"),
         (lambda: MODELS["lightgbm"]().set_params(linear_tree=True).fit(*flows(2)), "linear"),
         (lambda: MODELS["xgboost"]().set_params(booster="dart").fit(*flows(2)), "dart"),
         (lambda: xgboost.XGBRegressor(**SMALL).fit(*flows(2)), "objective reg:"),
     ],
-)  # fmt: skip
+)
 def test_what_is_not_supported_is_refused_by_name(make, cause):
     with pytest.raises(ValueError, match=cause):
         import_model(make())
