@@ -79,7 +79,7 @@ def _memory(design: Design) -> dict[str, Any]:
 
 
 def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:
-    """The header's nodes; for an ensemble also each tree's root, and the scores that leaves name."""
+    """The header's nodes; for an ensemble also the trees' roots, and the leaves' scores."""
     if isinstance(model, IntegerModel):
         return {"nodes": _nodes(model, 0, 0), "roots": [], "scores": []}
     tables: dict[str, list[Any]] = {"nodes": [], "roots": [], "scores": []}
