@@ -77,17 +77,22 @@ def compare(task, tree, engines, timing):
     )
 
 
-def large(leaves):
-    """Noisy labels let the tree grow to any size."""
-    random, count = np.random.default_rng(0), 6 * leaves
+def noisy_tree(leaves):
+    """A tree and some of its flows. Noisy labels let it grow to any size."""
+    random, count = np.random.default_rng(0), 6 * leaves + 1000
     values = np.floor(2 ** random.uniform(0, WIDTHS, (count, len(WIDTHS))))
     noise = (random.random(count) < 0.25) * random.integers(0, 20, count)
     labels = (np.log2(values[:, [0, 2, 3, 7]]).astype(int).sum(axis=1) // 3 + noise) % 20
     flows = pd.DataFrame(values, columns=list("abcdefghij"))
     model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(flows, labels)
+    return model, flows[: leaves + 1000]
+
+
+def large(leaves):
+    model, flows = noisy_tree(leaves)
     with tempfile.TemporaryDirectory() as folder:
         started, cpu = time.perf_counter(), sum(os.times()[:4])
-        result = treegate.generate(model, flows[:leaves], folder, engine="memory", width="data")
+        result = treegate.generate(model, flows, folder, engine="memory", width="data")
         seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu
     needed = bits_needed(result.design.integer_model)
     print(result.figures(), f"{needed:,} bits needed; {seconds:.0f} s, {cpu:.0f} CPU s")

@@ -66,7 +66,11 @@ def paper_a(data):
     dataset = load(data / "netflow_v2.csv.gz", label="Attack", drop=["ICMP_IPV4_TYPE"])
     names = np.array([feature.name for feature in dataset.features])
     rows, test = dataset.sample(), held_out_rows(dataset)
-    selector = selector_for("ensemble", dataset).set_params(k=1).fit(rows.X, rows.y, rows.weight)
+    selector = (
+        selector_for("ensemble", dataset.features, dataset.seed)
+        .set_params(k=1)
+        .fit(rows.X, rows.y, rows.weight)
+    )
     print("Paper A, on the NetFlow sample\nDropped:", ", ".join(names[list(selector.dropped_)]))
     for name, settings in selector.settings_.items():
         print(f"{name}: {selector.qualities_[name]:.1%} with {settings}")

@@ -87,7 +87,7 @@ def speed(data):
     split = next(StratifiedShuffleSplit(1, test_size=0.25, random_state=0).split(X, y))
 
     def ours(method, seed=0):
-        selector = selector_for(method, dataset).set_params(k=8, random_state=seed)
+        selector = selector_for(method, dataset.features, seed).set_params(k=8)
         selector.fit(X[:100], y[:100])  # loads the compiled code
         return cpu_seconds(selector.fit, X, y)
 
@@ -119,7 +119,7 @@ def curves(path, label, seed, method, repeats):
     """A fully grown tree's held-out accuracy in percent, for each of `SIZES`."""
     dataset = load(path, label=label, seed=seed)
     rows, test = dataset.sample(), held_out_rows(dataset)
-    selector = selector_for(method, dataset).set_params(k=max(SIZES))
+    selector = selector_for(method, dataset.features, seed).set_params(k=max(SIZES))
     if isinstance(selector, EliminationSelector):
         selector.set_params(repeats=repeats)
     selector.fit(rows.X, rows.y, rows.weight)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -24,8 +25,8 @@ from treegate.hwgen.model.tree import Tree
 
 log = logging.getLogger(__name__)
 
-# A single stage is mapped by synthesis alone, which does best when it starts from small pieces.
-_SINGLE_STAGE_LUT_SIZE = 3
+# Synthesis maps a single stage afresh, and which size of piece it does best from is down to chance.
+_SINGLE_STAGE_PIECES = (3, 4, 6)
 
 
 @dataclass(frozen=True)
@@ -101,20 +102,27 @@ def single_tree(trees: Trees) -> Tree:
 
 
 def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
-    """The LUTs, by synthesis, of the core that `compile_model` would make."""
-    interface, core = _core(trees, tuple(range(trees[0].shares.shape[1])), columns, hardware)
+    """LUTs, by synthesis, that the core from `compile_model` will not pass."""
+    classes = tuple(range(trees[0].shares.shape[1]))
+    interface, core = _core(trees, classes, columns, hardware, _SINGLE_STAGE_PIECES[:1])
     return count_cells(core, interface.core_name, hardware.device).luts
 
 
 def _core(
-    trees: Trees, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
+    trees: Trees,
+    classes: tuple[Label, ...],
+    columns: Sequence[Column],
+    hardware: Hardware,
+    pieces: Sequence[int] = _SINGLE_STAGE_PIECES,
 ) -> tuple[Interface, str]:
     if hardware.in_memory:
         return _in_memory(single_tree(trees), classes, columns, hardware)
     inputs = choose_inputs(columns, *trees, widest_fixed=hardware.widest_fixed)
-    small_pieces = hardware.stages == 1 and len(trees) == 1
-    lut_size = _SINGLE_STAGE_LUT_SIZE if small_pieces else hardware.device.lut_size
-    logic = map_logic(on_ports(trees, inputs), lut_size)
+    model = on_ports(trees, inputs)
+    if hardware.stages == 1 and len(trees) == 1:
+        cores = [_pipelined(map_logic(model, size), classes, hardware, 1) for size in pieces]
+        return _smallest(cores, hardware.device)
+    logic = map_logic(model, hardware.device.lut_size)
     if hardware.mhz is None:
         return _pipelined(logic, classes, hardware, hardware.stages)
 
@@ -134,6 +142,12 @@ def _core(
         f"no pipeline reaches {hardware.mhz:g} MHz on {hardware.target}; "
         f"the fastest is {rates[fastest]} MHz, with {fastest} stage(s)"
     )
+
+
+def _smallest(cores: Sequence[tuple[Interface, str]], device: Target) -> tuple[Interface, str]:
+    with ThreadPoolExecutor(len(cores)) as pool:
+        areas = pool.map(lambda core: count_cells(core[1], core[0].core_name, device), cores)
+        return min(zip(areas, cores, strict=True), key=lambda pair: pair[0].luts)[1]
 
 
 def _in_memory(

@@ -43,7 +43,9 @@ def test_a_sweeps_point_is_the_set_of_a_build(dataset):
 
 
 def test_every_method_has_a_selector(dataset):
-    assert len({repr(selector_for(method, dataset)) for method in METHODS}) == len(METHODS)
+    assert len({repr(selector_for(method, dataset.features, 0)) for method in METHODS}) == len(
+        METHODS
+    )
 
 
 def test_the_ensemble_gives_each_classifiers_ranks(dataset):

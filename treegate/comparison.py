@@ -81,7 +81,9 @@ def compare(
     if k not in ("auto", "paper"):
         check_size(k, len(names), 0)
     selectors = {
-        method: selector_for(method.split("+")[0], dataset, filters=method.split("+")[1:])
+        method: selector_for(
+            method.split("+")[0], dataset.features, dataset.seed, method.split("+")[1:]
+        )
         for method in (default_methods() if methods is None else methods)
         if method != ALL
     }

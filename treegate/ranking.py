@@ -1,6 +1,5 @@
 """Rank the features of a data set, and save a ranking to use it again."""
 
-import copy
 import json
 import logging
 import os
@@ -147,39 +146,42 @@ def rank_dataset(
         _check_reuse(ranking, dataset, options)
         return _with_k(ranking, k)
     required = dataset.select(options.get("require", ()))
-    dataset = copy.copy(dataset)  # so that its sample holds the required columns that were left out
-    dataset.features = tuple(dict.fromkeys(dataset.features + required))
-    names = [feature.name for feature in dataset.features]
+    features = tuple(dict.fromkeys(dataset.features + required))
+    names = [feature.name for feature in features]
     if k != "auto":
         check_size(k, len(names), len(required))
     method, weight = options.get("method", METHODS[0]), options.get("weight", WEIGHTS[0])
-    selector = selector_for(method, dataset, filters=options.get("filters", ()), weight=weight)
+    selector = selector_for(method, features, dataset.seed, options.get("filters", ()), weight)
     selector.set_params(k=k, require=[feature.name for feature in required])
     logger.info("Ranking %d features", len(names))
-    rows = dataset.sample()
+    rows = dataset.sample(features=features)
     selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight)
     return _describe(selector, method, names, dataset)
 
 
 def selector_for(
-    method: str, dataset: Dataset, *, filters: Sequence[str] = (), weight: str = WEIGHTS[0]
+    method: str,
+    features: Sequence[Feature],
+    seed: int,
+    filters: Sequence[str] = (),
+    weight: str = WEIGHTS[0],
 ) -> rank.Selector:
-    """The scikit-learn selector behind one of `choices.METHODS`, for the data set's features."""
+    """The scikit-learn selector behind one of `choices.METHODS`, for these features."""
     if method not in METHODS:
         raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
     if method != "ensemble" and weight != WEIGHTS[0]:
         raise ValueError(f"only the ensemble method takes a weight, and the method is {method}")
-    if not dataset.features:
+    if not features:
         raise ValueError("no column is eligible as a feature")
     check_filters(filters)
-    common: dict[str, Any] = {"filters": filters, "random_state": dataset.seed}
+    common: dict[str, Any] = {"filters": filters, "random_state": seed}
     if method == "ensemble":
         return rank.EnsembleSelector(weight=weight, **common)
     if method in ("forward", "exhaustive"):
         kind = rank.ForwardSelector if method == "forward" else rank.ExhaustiveSelector
-        return kind(bits=[_bits(feature) for feature in dataset.features], **common)
+        return kind(bits=[_bits(feature) for feature in features], **common)
     if method in FILTERS:
-        return rank.FilterSelector(filters=(method, *filters), random_state=dataset.seed)
+        return rank.FilterSelector(filters=(method, *filters), random_state=seed)
     if method.startswith("rfe-"):
         return rank.EliminationSelector(model=method.removeprefix("rfe-"), **common)
     return rank.UnivariateSelector(statistic=method, **common)

@@ -52,21 +52,22 @@ class Dataset:
         columns = dict.fromkeys(found[name] for name in names)
         return tuple(self._survey.feature(column) for column in columns)
 
-    def sample(self, limit: int = 200_000) -> Rows:
-        """Training flows with every eligible feature, in file order.
+    def sample(self, limit: int = 200_000, features: Sequence[Feature] = ()) -> Rows:
+        """Training flows in file order, with `features` or else every eligible one.
 
         Past `limit` it is a stratified sample that favours rare classes, and the weights restore
         each class's share.
         """
-        if not self.features:
+        features = features or self.features
+        if not features:
             raise ValueError(
                 f"no feature is left: {listed(self.left_out)} were left out; --keep restores one"
                 if self.left_out
                 else f"{self._survey.first.name} has no column beside the label"
             )
         rows, weight = self._survey.sample(limit)
-        X = np.empty((len(rows), len(self.features)))
-        for at, feature in enumerate(self.features):
+        X = np.empty((len(rows), len(features)))
+        for at, feature in enumerate(features):
             X[:, at] = gather(self._survey.store, feature, rows)
         return Rows(X, self._class_index[self._survey.labels.codes[rows]], weight)
 
