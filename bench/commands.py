@@ -1,0 +1,121 @@
+"""Time each command and its Python function, with the peak memory of all their processes.
+
+    python bench/commands.py --rows 1000 100000 10000000 [--only build] [--ways command]
+    python bench/commands.py --leaves 10 1000 100000
+
+The flows are synthetic. Simulators and Yosys are ready, but no result is cached. A function's time
+leaves out Python's start and the import of treegate.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import reading
+from engines import noisy_tree
+
+from treegate.cli.arguments import parse
+from treegate.hwgen.model.storage import dump_model
+from treegate.hwgen.tools import cache_folder
+
+MEMORY_ENGINE_LEAVES = 10_000
+ON_FLOWS = (
+    "inspect {flows}",
+    "rank {flows} -k 8",
+    "build {flows} -k 8 -o {out}",
+    "verify {out} --data {flows}",
+    "predict {out} {flows}",
+    "diff {out} {out} --data {flows}",
+    "sweep {flows} -k 2,4 -o {out}-sweep",
+    "compare {flows} --methods anova --models tree -k 8",
+)
+ON_TREES = (
+    "generate {model} --data {flows} -o {out} --width data --engine {engine}",
+    "verify {out}",
+    "synth {out}",
+    "predict {out} {flows}",
+)
+CALL = """
+import json, sys, time, treegate
+options = json.loads(sys.argv[1])
+name, _ = options.pop("command"), options.pop("json")
+function = getattr(treegate, name + "_features" * (name in ("rank", "sweep")))
+first = [options.pop("flows")] if "flows" in options and name != "predict" else []
+with treegate.workers():
+    start = time.perf_counter()
+    function(*first, **options)
+    print(time.perf_counter() - start)
+"""
+
+
+def measure(way, arguments):
+    """Seconds, and peak megabytes. Pages that processes share count once."""
+    command = [sys.executable, "-m", "treegate", *arguments]
+    if way == "function":
+        command = [sys.executable, "-c", CALL, json.dumps(parse(arguments))]
+    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
+        for part in ("simulators", "runtime", "tools"):
+            Path(cache, part).symlink_to(cache_folder(part))
+        environment = {**os.environ, "TREEGATE_CACHE": cache}
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, env=environment, cwd=cache)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
+        seconds = time.perf_counter() - start
+        if process.wait():
+            raise subprocess.CalledProcessError(process.wait(), arguments)
+        output.seek(0)
+        return float(output.read()) if way == "function" else seconds, peak / 2**20
+
+
+def run(size, lines, options, out, **values):
+    for line in lines:
+        if not options.only or line.split()[0] in options.only:
+            arguments = [word.format(out=out, **values) for word in line.split()]
+            figures = [
+                f"{s:.1f} s, {mb:,.0f} MB"
+                for s, mb in (measure(way, arguments) for way in options.ways)
+            ]
+            print(f"| {size} | {arguments[0]} | {' | '.join(figures)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add = parser.add_argument
+    add("--rows", type=int, nargs="+", default=[])
+    add("--leaves", type=int, nargs="+", default=[])
+    add("--only", nargs="+", metavar="COMMAND")
+    add("--ways", nargs="+", choices=("command", "function"), default=["command", "function"])
+    add("--folder", type=Path, help="keep the generated flows here, for reuse")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        store = (options.folder or scratch).absolute()
+        store.mkdir(parents=True, exist_ok=True)
+        for rows in options.rows:
+            (flows := scratch / str(rows)).mkdir()
+            for file in map(Path, reading.write(store, rows)):
+                (flows / file.name).symlink_to(file)
+            run(f"{rows:,} rows", ON_FLOWS, options, scratch / "out", flows=flows)
+        for leaves in options.leaves:
+            tree, table = noisy_tree(leaves)
+            (model := scratch / "model.skops").write_bytes(dump_model(tree))
+            table.to_parquet(flows := scratch / "flows.parquet")
+            engine = "memory" if leaves > MEMORY_ENGINE_LEAVES else "network"
+            values = {"model": model, "flows": flows, "engine": engine}
+            run(f"{leaves:,} leaves", ON_TREES, options, scratch / "out", **values)
+
+
+if __name__ == "__main__":
+    main()
