@@ -8,7 +8,8 @@ setup: .venv/ready
 .venv/ready: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--requirement requirements.lock --editable .
 	touch $@
 
 test: setup
@@ -50,6 +51,7 @@ wheel-test: setup
 	rm -rf dist && $(BIN)/uv build --quiet --python $(BIN)/python
 	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; \
 	$(BIN)/uv venv --quiet --python $(BIN)/python $$away/env; \
-	$(BIN)/uv pip install --quiet --python $$away/env --constraint requirements.lock dist/*.whl; \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $$away/env \
+		--constraint requirements.lock dist/*.whl; \
 	cd $$away; env/bin/treegate synthetic --rows 3000 -o flows.csv; \
 	env/bin/treegate build flows.csv -k 4 -o out

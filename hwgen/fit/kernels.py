@@ -66,6 +66,17 @@ def verdicts(problem: Problem, nodes: Nodes, rows: Indices) -> Indices:
 
 
 @njit(cache=True, nogil=True)
+def loss_of(problem: Problem, nodes: Nodes, rows: Indices, uses: Indices, price: float) -> float:
+    """`errors + price * LUTs`. `uses` counts the cuts outside this tree, which are free."""
+    loss, uses = 0.0, uses.copy()
+    for cut in nodes[nodes >= 0]:
+        loss += price * _use(problem, uses, cut, 1)
+    for i, verdict in enumerate(verdicts(problem, nodes, rows)):
+        loss += problem.weights[rows[i]] * (verdict != problem.labels[rows[i]])
+    return loss
+
+
+@njit(cache=True, nogil=True)
 def grow(
     problem: Problem,
     nodes: Nodes,
@@ -173,6 +184,7 @@ def refine(
     totals = np.zeros((len(nodes), problem.classes))
     correct, other = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
     pull = np.zeros(len(feature))
+    lowest, highest = np.empty(bins.shape[1], np.int32), np.empty(bins.shape[1], np.int32)
     for node in range(len(nodes) - 1, -1, -1):
         start, stop = spans[node, 0], spans[node, 1]
         if nodes[node] < 0:
@@ -187,6 +199,7 @@ def refine(
         a, b, middle = left[node], right[node], spans[left[node], 1]
         totals[node] = totals[a] + totals[b]
         all_left = all_right = 0.0
+        lowest[:], highest[:] = len(feature), -1
         for i in range(start, stop):
             row = rows[i]
             side = b if i < middle else a
@@ -195,10 +208,16 @@ def refine(
             all_left += weights[row] * on_left
             all_right += weights[row] * on_right
             if on_left != on_right:
+                signed = weights[row] if on_left else -weights[row]
                 for column in range(bins.shape[1]):
-                    pull[bins[row, column]] += weights[row] if on_left else -weights[row]
+                    at = bins[row, column]
+                    pull[at] += signed
+                    lowest[column], highest[column] = (
+                        min(lowest[column], at),
+                        max(highest[column], at),
+                    )
         luts -= _use(problem, uses, nodes[node], -1)
-        cut, gain = _best_cut(problem, pull, uses, price, nodes[node])
+        cut, gain = _best_cut(problem, pull, lowest, highest, uses, price)
 
         # Weigh the test against each child alone, and against a leaf.
         freed_a = _count(problem, nodes, left, right, a, uses, -1, stack)
@@ -231,20 +250,29 @@ def refine(
 
 @njit(cache=True)
 def _best_cut(
-    problem: Problem, pull: NDArray[np.float64], uses: Indices, price: float, now: int
+    problem: Problem,
+    pull: NDArray[np.float64],
+    lowest: Indices,
+    highest: Indices,
+    uses: Indices,
+    price: float,
 ) -> tuple[int, float]:
-    """The cut that gains most over sending all rows right, and that gain. Blanks `pull`."""
-    first, cut_luts = problem.first, problem.cut_luts
-    best, best_gain = now, -np.inf
-    for feature in range(len(first) - 1):
+    """The cut that gains most over sending all rows right, and that gain.
+
+    It blanks `pull`, which for each feature is filled from its `lowest` bin to its `highest`.
+    """
+    cut_luts = problem.cut_luts
+    best, best_gain = 0, -np.inf
+    for feature in range(len(lowest)):
         gained = 0.0
-        for cut in range(first[feature], first[feature + 1]):
+        for cut in range(np.uint32(lowest[feature]), np.uint32(highest[feature] + 1)):
             gained += pull[cut]
             pull[cut] = 0
-            # Among free cuts the cheap ones win, so that the dear ones fall out of use.
-            gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
-            if gain > best_gain:
-                best, best_gain = cut, gain
+            if gained > best_gain:
+                # Among free cuts the cheap ones win, so that the dear ones fall out of use.
+                gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
+                if gain > best_gain:
+                    best, best_gain = np.int64(cut), gain
     return best, best_gain - price * problem.node_luts
 
 

@@ -7,10 +7,10 @@ from treegate.hwgen.fit.kernels import (
     Nodes,
     Problem,
     grow,
+    loss_of,
     refine,
     sort_rows,
     subtree_ends,
-    verdicts,
 )
 
 ONE_LEAF = np.array([~0], dtype=np.int32)
@@ -21,11 +21,9 @@ _OVERHEAD = 300
 _HOISTS = 0.7
 
 
-def estimated_luts(problem: Problem, nodes: Nodes, elsewhere: Indices | None = None) -> float:
-    """The LUTs of a tree, less those of the cuts that are in use `elsewhere`."""
-    tests = nodes[nodes >= 0]
-    cuts = np.unique(tests if elsewhere is None else tests[elsewhere[tests] == 0])
-    return float(problem.node_luts * len(tests) + problem.cut_luts[cuts].sum())
+def estimated_luts(problem: Problem, nodes: Nodes) -> float:
+    no_rows = np.zeros(0, np.int32)
+    return loss_of(problem, nodes, no_rows, count_uses(problem, ONE_LEAF), 1.0)
 
 
 def all_rows(problem: Problem) -> Indices:
@@ -51,22 +49,23 @@ def improve(
     spans = sort_rows(problem, nodes, rows)
     work = work_left = effort * (len(rows) + _OVERHEAD)
     while work_left > 0 and len(nodes) > 1:
-        sizes = spans[:, 1] - spans[:, 0] + _OVERHEAD
-        odds = np.where(nodes >= 0, 1, 0.3) * sizes**-0.25
-        node = int(random.choice(len(nodes), p=odds / odds.sum()))
-        before, old, after = np.split(nodes, [node, subtree_ends(nodes)[node]])
-        here = rows[slice(*spans[node])].copy()
-        uses = elsewhere + count_uses(problem, np.concatenate([before, after]))
-
-        errors = problem.weights[here[verdicts(problem, old, here) != problem.labels[here]]].sum()
-        leeway = work_left / work * random.exponential()
-        to_beat = errors + price * (estimated_luts(problem, old, uses) + leeway)
-        new = _propose(problem, old, here, uses, price, random)
-        new, loss = _settle(problem, new, here, uses, price, to_beat)
-        if loss <= to_beat and not np.array_equal(new, old):
-            nodes = np.concatenate([before, new, after])
-            spans = sort_rows(problem, nodes, rows)
-        work_left -= sizes[node]
+        sizes, ends = spans[:, 1] - spans[:, 0] + _OVERHEAD, subtree_ends(nodes)
+        odds = np.cumsum(np.where(nodes >= 0, 1, 0.3) * sizes**-0.25)
+        in_use, changed = elsewhere + count_uses(problem, nodes), False
+        while work_left > 0 and not changed:
+            node = int(odds.searchsorted(random.random() * odds[-1]))
+            old, here = nodes[node : ends[node]], rows[slice(*spans[node])].copy()
+            uses = in_use - count_uses(problem, old)
+            leeway = work_left / work * random.exponential()
+            to_beat = loss_of(problem, old, here, uses, price) + price * leeway
+            new = _propose(problem, old, here, uses, price, random)
+            new, loss = _settle(problem, new, here, uses, price, to_beat)
+            changed = loss <= to_beat and not np.array_equal(new, old)
+            work_left -= sizes[node]
+        if changed:
+            inside = spans[node, 0] + sort_rows(problem, new, rows[slice(*spans[node])])
+            nodes = np.concatenate([nodes[:node], new, nodes[ends[node] :]])
+            spans = np.concatenate([spans[:node], inside, spans[ends[node] :]])
     return _settle(problem, nodes, rows, elsewhere, price)[0]
 
 
