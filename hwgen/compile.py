@@ -26,7 +26,9 @@ from treegate.hwgen.model.tree import Tree
 log = logging.getLogger(__name__)
 
 # Synthesis maps a single stage afresh, and which size of piece it does best from is down to chance.
-_SINGLE_STAGE_PIECES = (3, 4, 6)
+_SINGLE_STAGE_PIECES = (4, 6)
+# It also balances long paths itself, for fewer LUTs, unless they are very long.
+_SINGLE_STAGE_RUN = 64
 
 
 @dataclass(frozen=True)
@@ -102,26 +104,21 @@ def single_tree(trees: Trees) -> Tree:
 
 
 def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
-    """LUTs, by synthesis, that the core from `compile_model` will not pass."""
-    classes = tuple(range(trees[0].shares.shape[1]))
-    interface, core = _core(trees, classes, columns, hardware, _SINGLE_STAGE_PIECES[:1])
+    """The LUTs, by synthesis, of the core that `compile_model` would make."""
+    interface, core = _core(trees, tuple(range(trees[0].shares.shape[1])), columns, hardware)
     return count_cells(core, interface.core_name, hardware.device).luts
 
 
 def _core(
-    trees: Trees,
-    classes: tuple[Label, ...],
-    columns: Sequence[Column],
-    hardware: Hardware,
-    pieces: Sequence[int] = _SINGLE_STAGE_PIECES,
+    trees: Trees, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
 ) -> tuple[Interface, str]:
     if hardware.in_memory:
         return _in_memory(single_tree(trees), classes, columns, hardware)
     inputs = choose_inputs(columns, *trees, widest_fixed=hardware.widest_fixed)
     model = on_ports(trees, inputs)
     if hardware.stages == 1 and len(trees) == 1:
-        cores = [_pipelined(map_logic(model, size), classes, hardware, 1) for size in pieces]
-        return _smallest(cores, hardware.device)
+        logics = [map_logic(model, size, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES]
+        return _smallest_in_one_stage(logics, classes, hardware)
     logic = map_logic(model, hardware.device.lut_size)
     if hardware.mhz is None:
         return _pipelined(logic, classes, hardware, hardware.stages)
@@ -144,10 +141,15 @@ def _core(
     )
 
 
-def _smallest(cores: Sequence[tuple[Interface, str]], device: Target) -> tuple[Interface, str]:
-    with ThreadPoolExecutor(len(cores)) as pool:
-        areas = pool.map(lambda core: count_cells(core[1], core[0].core_name, device), cores)
-        return min(zip(areas, cores, strict=True), key=lambda pair: pair[0].luts)[1]
+def _smallest_in_one_stage(
+    logics: Sequence[Logic], classes: tuple[Label, ...], hardware: Hardware
+) -> tuple[Interface, str]:
+    def counted(logic: Logic) -> tuple[int, tuple[Interface, str]]:
+        interface, core = _pipelined(logic, classes, hardware, 1)
+        return count_cells(core, interface.core_name, hardware.device).luts, (interface, core)
+
+    with ThreadPoolExecutor(len(logics)) as pool:
+        return min(pool.map(counted, logics), key=lambda pair: pair[0])[1]
 
 
 def _in_memory(

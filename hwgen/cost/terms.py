@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from treegate.hwgen.logic.decisions import _what_paths_settle
+from treegate.hwgen.logic.decisions import what_paths_settle
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -18,7 +18,7 @@ _Test = tuple[int, int, int, int]
 
 def count_terms(model: IntegerModel) -> list[dict[str, float]]:
     """For each feature, the count of every term that `coefficients.json` has a price for."""
-    open_bits, _ = _what_paths_settle(model)
+    open_bits, _ = what_paths_settle(model)
     tests = _distinct_tests(model)
     per_feature = Counter(feature for feature, *_ in tests)
     forks = Counter(feature for feature, _, left, right in tests if min(left, right) >= 0)

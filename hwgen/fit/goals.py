@@ -145,7 +145,7 @@ class Steering:
                 self._emphasis[self._alarms.benign] *= np.clip(1.05 * excess, 0.5, 4) ** 0.7
                 # Scale down, not up: a benign flow that outweighs the price is learnt by heart.
                 self._emphasis /= (self._emphasis / self._class_weight).max()
-            found.append(self._fit(last, max(last.price * steer(last), self._best.price), 80))
+            found.append(self._fit(last, max(last.price * steer(last), self._best.price), 60))
         return found[1:]
 
     def _fit(self, start: Candidate, price: float, effort: float) -> Candidate:

@@ -8,9 +8,6 @@ from treegate.hwgen.logic.graph import FALSE, TRUE, Graph, Mux
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
-# A path of more tests than this is halved, so that depth grows with the logarithm of a chain.
-LONGEST_RUN = 10
-
 
 class _Test(NamedTuple):
     feature: int
@@ -27,10 +24,14 @@ class _Exit(NamedTuple):
 
 
 def class_bits(
-    graph: Graph, comparators: Sequence[Comparators], model: IntegerModel, codes: Mapping[int, int]
+    graph: Graph,
+    comparators: Sequence[Comparators],
+    longest_run: int,
+    model: IntegerModel,
+    codes: Mapping[int, int],
 ) -> list[int]:
     """The signals that spell `codes[verdict]`, lowest bit first."""
-    diagram = _Diagram(model)
+    diagram = _Diagram(model, longest_run)
     roots = [
         diagram.root({verdict: code >> bit & 1 for verdict, code in codes.items()}, bit)
         for bit in range(max(max(codes.values()).bit_length(), 1))
@@ -54,9 +55,9 @@ class _Diagram:
     may ignore just the bits that every node merged into it may, so it keeps the largest count.
     """
 
-    def __init__(self, model: IntegerModel) -> None:
-        self._model = model
-        self._open_bits, self._decided = _what_paths_settle(model)
+    def __init__(self, model: IntegerModel, longest_run: int) -> None:
+        self._model, self._longest_run = model, longest_run
+        self._open_bits, self._decided = what_paths_settle(model)
         self._size = [1] * len(model.left)
         for node in reversed(range(len(model.left))):
             if model.left[node] != LEAF:
@@ -87,7 +88,7 @@ class _Diagram:
     def _path(self, exits: list[_Exit], value: int) -> int:
         while exits and exits[-1].value == value:
             exits.pop()
-        if len(exits) <= LONGEST_RUN:
+        if len(exits) <= self._longest_run:
             for step in reversed(exits):
                 value = self._step(step, step.value, value)
             return value
@@ -125,7 +126,7 @@ class _Diagram:
         return number
 
 
-def _what_paths_settle(model: IntegerModel) -> tuple[dict[int, int], dict[int, bool]]:
+def what_paths_settle(model: IntegerModel) -> tuple[dict[int, int], dict[int, bool]]:
     """Each test's bits in doubt, and for tests that the path has decided, whether they pass."""
     open_bits, decided = {}, {}
     pending = [(0, tuple(source.levels for source in model.inputs))]

@@ -43,10 +43,16 @@ class Network:
     latency: int
 
 
-def map_logic(model: IntegerModel | IntegerEnsemble, lut_size: int = 6) -> Logic:
-    """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators."""
+def map_logic(
+    model: IntegerModel | IntegerEnsemble, lut_size: int = 6, longest_run: int = 10
+) -> Logic:
+    """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators.
+
+    A path of more than `longest_run` tests is halved, so depth grows with the logarithm of a chain.
+    """
     graph = Graph()
-    spell = partial(class_bits, graph, [Comparators(graph, source) for source in model.inputs])
+    comparators = [Comparators(graph, source) for source in model.inputs]
+    spell = partial(class_bits, graph, comparators, longest_run)
     if isinstance(model, IntegerEnsemble):
         codes = list(map(outcome_codes, model.trees, model.scores))
         spelled = list(map(spell, model.trees, codes))
