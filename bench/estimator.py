@@ -1,9 +1,8 @@
-"""Calibrate the LUT cost model, and validate the estimator against Yosys on other data sets.
+"""Calibrate the LUT estimator, and validate it against Yosys on other data sets.
 
     TREEGATE_DATA=FOLDER python bench/estimator.py
 
-Writes hwgen/cost/coefficients.json, and exits 1 if a target is missed. Fitting reads the same
-file, so measure accuracy for the LUTs again after it has changed.
+Writes hwgen/cost/coefficients.json, and exits 1 if a target is missed.
 """
 
 import json
@@ -22,8 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from treegate.flows import load
 from treegate.hwgen.compile import Hardware, core_luts
-from treegate.hwgen.cost import model as cost
-from treegate.hwgen.cost.terms import count_terms
+from treegate.hwgen.cost import estimate as cost
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.search import ONE_LEAF, count_uses, improve
 from treegate.hwgen.fit.snap import snap
@@ -36,10 +34,10 @@ from treegate.ports import column_of, with_widths
 
 # A file, its label, and how many sets of features to draw.
 CALIBRATION = (
-    ("netflow_v2.csv.gz", "Attack", 5),
-    ("netflow_v2.csv.gz", "Label", 4),
-    ("as_saved/nslkdd_KDDTest+.txt", None, 4),
-    ("as_saved/NF-ToN-IoT-v2_10k_a.csv", "Attack", 3),
+    ("netflow_v2.csv.gz", "Attack", 10),
+    ("netflow_v2.csv.gz", "Label", 8),
+    ("as_saved/nslkdd_KDDTest+.txt", None, 8),
+    ("as_saved/NF-ToN-IoT-v2_10k_a.csv", "Attack", 6),
 )
 VALIDATION = (
     ("unsw_nb15.csv.gz", "label", 8),
@@ -50,9 +48,6 @@ TARGETS = ("xc7", "ecp5")
 SMALLEST, LARGEST = 20, 5_000
 FEWEST_TREES, MEDIAN, TAIL, SPEED_UP = 100, 0.05, 0.15, 100
 LEAN_ROWS, MANY_LEAVES = 20_000, 1_000
-# Fitting exploits any part that is priced too low, and a regression cannot foresee that. So its
-# four terms keep these proportions, which gave the most accuracy for the LUTs, and share a factor.
-FITTING = {"tests": 0.35, "test_class_bits": 0.1, "comparators": 0.1, "comparator_bits": 0.2}
 
 
 @dataclass(frozen=True)
@@ -111,16 +106,14 @@ def quick_count(sample: Sample, target: str) -> int:
     return len(logic.luts) if logic.depth <= MOST_DEFAULT_STAGES else synthesized(sample, target)[0]
 
 
-def calibrate(trees: Sequence[Sample], counts: Sequence[int]) -> dict[str, float]:
-    """The prices with the least relative error."""
-    terms = pd.DataFrame([pd.DataFrame(count_terms(tree.on_ports())).sum() for tree in trees])
-    terms.insert(0, "fitting", sum(part * terms.pop(term) for term, part in FITTING.items()))
-    luts = np.array(counts)
+def calibrate(trees: Sequence[Sample], target: str) -> dict[str, float]:
+    """The weights with the least relative error."""
+    lut_size = Hardware(target).device.lut_size
+    terms = pd.DataFrame([cost.count_terms(tree.on_ports(), lut_size) for tree in trees])
+    luts = np.array([quick_count(tree, target) for tree in trees])
     shares = terms.to_numpy(float)[luts >= SMALLEST] / luts[luts >= SMALLEST, np.newaxis]
-    factor, *others = np.linalg.lstsq(shares, np.ones(len(shares)))[0]
-    prices = {term: factor * part for term, part in FITTING.items()}
-    prices |= zip(terms.columns[1:], others, strict=True)
-    return {term: round(float(price), 3) for term, price in prices.items()}
+    weights = np.linalg.lstsq(shares, np.ones(len(shares)))[0]
+    return dict(zip(terms.columns, weights.round(3).tolist(), strict=True))
 
 
 def validate(trees: Sequence[Sample], counts: Sequence[tuple[int, float]], target: str) -> bool:
@@ -142,15 +135,12 @@ def validate(trees: Sequence[Sample], counts: Sequence[tuple[int, float]], targe
 
 
 def main() -> bool:
-    trees = [tree for source in CALIBRATION for tree in samples(*source)]
-    prices = {
-        f"lut{Hardware(target).device.lut_size}": calibrate(
-            trees, [quick_count(tree, target) for tree in trees]
-        )
-        for target in TARGETS
+    trees = thinned([tree for source in CALIBRATION for tree in samples(*source)])
+    weights = {
+        f"lut{Hardware(target).device.lut_size}": calibrate(trees, target) for target in TARGETS
     }
-    cost.COEFFICIENTS.write_text(json.dumps(prices, indent=2) + "\n")
-    cost.prices.cache_clear()
+    cost.COEFFICIENTS.write_text(json.dumps(weights, indent=2) + "\n")
+    cost.weights.cache_clear()
     trees = thinned([tree for source in VALIDATION for tree in samples(*source)])
     met = [validate(trees, [synthesized(t, target) for t in trees], target) for target in TARGETS]
     return all(met)

@@ -8,7 +8,7 @@ from typing import Any
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import open_bundle
-from treegate.hwgen.cost.model import estimate_luts
+from treegate.hwgen.cost.estimate import estimate_luts
 from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate

@@ -1,6 +1,7 @@
 """Covering a graph with as few LUTs as simulated annealing can find."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from treegate.hwgen.logic.cuts import Cuts, enumerate_cuts
 from treegate.hwgen.logic.graph import TRUE, Graph
 
+_CUTS_PER_SIGNAL, _ROUGH_CUTS_PER_SIGNAL = 24, 3
 _ROUNDS = 3
 _SWEEPS = 1500
 _HOT, _COLD = 0.3, 0.06
@@ -44,14 +46,11 @@ class Lut:
 
 def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
     """The LUTs that compute `outputs`, by signal, each after those that it reads."""
-    first = np.cumsum([0, *map(len, graph.definitions)])
-    forms = [mux for definitions in graph.definitions for mux in definitions]
-    muxes = np.array(forms, dtype=np.int32).reshape(-1, 3)
+    first, muxes = _as_arrays(graph)
     roots = np.array(outputs, dtype=np.int32)
-
     users, best = np.sqrt(_reach(first, muxes)), None
     for seed in range(_ROUNDS):
-        cuts = enumerate_cuts(first, muxes, users, lut_size)
+        cuts = enumerate_cuts(first, muxes, users, lut_size, _CUTS_PER_SIGNAL)
         choice, readers = _anneal(cuts, roots, seed)
         used = np.flatnonzero((readers > 0) & (cuts.held > 1)).tolist()
         if best is None or len(used) < len(best):
@@ -59,6 +58,26 @@ def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
         users = np.maximum((users + 2 * readers) / 3, 1)
     assert best is not None
     return best
+
+
+def rough_count(graph: Graph, outputs: list[int], lut_size: int) -> int:
+    """The LUTs if each signal simply takes its most promising cut: a quarter or so too many."""
+    first, muxes = _as_arrays(graph)
+    users = np.sqrt(_reach(first, muxes))
+    cuts = enumerate_cuts(first, muxes, users, lut_size, _ROUGH_CUTS_PER_SIGNAL)
+    luts, pending = set(), list(outputs)
+    while pending:
+        if (signal := pending.pop()) not in luts and cuts.held[signal] > 1:
+            luts.add(signal)
+            pending += cuts.leaves[signal, 1, : cuts.size[signal, 1]].tolist()
+    return len(luts)
+
+
+def _as_arrays(graph: Graph) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Where each signal's definitions start, and all of those."""
+    forms = chain.from_iterable(chain.from_iterable(graph.definitions))
+    first = np.cumsum([0, *map(len, graph.definitions)])
+    return first, np.fromiter(forms, np.int32).reshape(-1, 3)
 
 
 def _reach(first: NDArray[np.int64], muxes: NDArray[np.int32]) -> NDArray[np.float64]:

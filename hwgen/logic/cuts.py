@@ -9,7 +9,6 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-CUTS_PER_SIGNAL = 24
 # Small cuts are worth keeping, since they can grow into the cuts of later signals.
 _INPUT_PRICE = 0.12
 _LEVEL_PRICE = 0.05
@@ -30,14 +29,18 @@ class Cuts(NamedTuple):
 
 @njit(cache=True)
 def enumerate_cuts(
-    first: NDArray[np.int64], muxes: NDArray[np.int32], users: NDArray[np.float64], lut_size: int
+    first: NDArray[np.int64],
+    muxes: NDArray[np.int32],
+    users: NDArray[np.float64],
+    lut_size: int,
+    kept: int,
 ) -> Cuts:
-    """Each signal's most promising cuts, best first.
+    """Each signal's `kept` most promising cuts, best first.
 
     Signal s is defined by `muxes[first[s]:first[s + 1]]`. A cut's promise is its share of the LUTs
     behind it, each LUT being split among the `users` that it is expected to have.
     """
-    signals, slots = len(first) - 1, CUTS_PER_SIGNAL + 1
+    signals, slots = len(first) - 1, kept + 1
     cuts = Cuts(
         np.ones(signals, np.int32),
         np.zeros((signals, slots), np.int8),
@@ -107,8 +110,8 @@ def _insert(
 ) -> int:
     """The slot that a cut takes among the signal's cheapest, or 0 if it is no gain."""
     count, size, leaves, made_of = cuts
-    held = count[signal]
-    if held > CUTS_PER_SIGNAL and cost >= price[held - 1]:
+    held, kept = count[signal], len(price) - 1
+    if held > kept and cost >= price[held - 1]:
         return 0
     slot = 1
     while slot < held and price[slot] <= cost:
@@ -119,7 +122,7 @@ def _insert(
         if common == size[signal, slot]:
             return 0
         slot += 1
-    count[signal] = min(held, CUTS_PER_SIGNAL) + 1
+    count[signal] = min(held, kept) + 1
     for later in range(count[signal] - 1, slot, -1):
         price[later], size[signal, later] = price[later - 1], size[signal, later - 1]
         for i in range(len(cut)):

@@ -1,6 +1,6 @@
 """From an integer model to a finished network: LUT-sized logic, each piece in its clock stage."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +18,7 @@ from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
 MOST_DEFAULT_STAGES = 24
+_LONGEST_RUN = 10
 
 
 @dataclass(frozen=True)
@@ -44,26 +45,36 @@ class Network:
 
 
 def map_logic(
-    model: IntegerModel | IntegerEnsemble, lut_size: int = 6, longest_run: int = 10
+    model: IntegerModel | IntegerEnsemble, lut_size: int = 6, longest_run: int = _LONGEST_RUN
 ) -> Logic:
     """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators.
 
     A path of more than `longest_run` tests is halved, so depth grows with the logarithm of a chain.
     """
-    graph = Graph()
-    comparators = [Comparators(graph, source) for source in model.inputs]
-    spell = partial(class_bits, graph, comparators, longest_run)
-    if isinstance(model, IntegerEnsemble):
-        codes = list(map(outcome_codes, model.trees, model.scores))
-        spelled = list(map(spell, model.trees, codes))
-        luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size)
-        outputs = winning_class(Arithmetic(luts, len(graph.names), lut_size), model, codes, spelled)
-        return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
+    if isinstance(model, IntegerModel):
+        graph, outputs = tree_graph(model, longest_run)
+        return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
+    graph, spell = _speller(model.inputs, longest_run)
+    codes = list(map(outcome_codes, model.trees, model.scores))
+    spelled = list(map(spell, model.trees, codes))
+    luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size)
+    outputs = winning_class(Arithmetic(luts, len(graph.names), lut_size), model, codes, spelled)
+    return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
+
+
+def tree_graph(model: IntegerModel, longest_run: int = _LONGEST_RUN) -> tuple[Graph, list[int]]:
+    """A single tree as a graph, and the signals that spell its class."""
+    graph, spell = _speller(model.inputs, longest_run)
     if code := cheap_codes(model):
-        outputs = decoder(graph, spell(model, code), code, model.class_width)
-    else:
-        outputs = spell(model, {index: index for index in range(model.classes)})
-    return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
+        return graph, decoder(graph, spell(model, code), code, model.class_width)
+    return graph, spell(model, {index: index for index in range(model.classes)})
+
+
+def _speller(inputs: Sequence[Input], longest_run: int) -> tuple[Graph, Callable[..., list[int]]]:
+    """A new graph, and `class_bits` for it."""
+    graph = Graph()
+    comparators = [Comparators(graph, source) for source in inputs]
+    return graph, partial(class_bits, graph, comparators, longest_run)
 
 
 def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:

@@ -46,8 +46,8 @@ def result(built: Result) -> Iterator[str]:
         room = interface.capacity or f"{len(layout.levels)} levels, not reloadable"
         yield f"Capacity      {room}"
     yield from cost(built.cost)
-    latency = f"{interface.latency} clocks, {interface.stream_latency} through the wrapper"
-    yield f"Latency       {latency}"
+    clocks = f"{interface.latency} clock" + "s" * (interface.latency > 1)
+    yield f"Latency       {clocks}, {interface.stream_latency} through the wrapper"
     if built.passed:
         flows, directed = built.verification.flows, built.verification.directed_flows
         yield f"Verified      {flows:,} flows and {directed:,} directed ones, no mismatch"

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.cost.model import luts_by_feature
+from treegate.hwgen.cost.estimate import feature_shares
 from treegate.hwgen.model.formats import Input, float32_above, last_integer_left, splits_numbers
+from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 from treegate.scoring import Scores
 from treegate.synthesis import Cost
@@ -31,16 +32,16 @@ class Branch:
 
 
 def features(design: Design, cost: Cost) -> list[dict[str, Any]]:
-    """Each port, with its tests and, for a single tree, its estimated share of the LUTs."""
-    ports = design.interface.inputs
-    luts = np.zeros(len(ports))
-    if len(design.trees) == 1:
-        luts = np.maximum(luts_by_feature(design.integer_model, cost.lut_size), 0)
+    """Each port, with its tests and, for one tree's network, its estimated share of the LUTs."""
+    ports, model = design.interface.inputs, design.integer_model
+    shares = np.zeros(len(ports))
+    if isinstance(model, IntegerModel) and design.interface.engine == "network":
+        shares = feature_shares(model, cost.lut_size)
     return [
         {
             "port": port,
             "tests": sum(len(tree.tests_of(index)) for tree in design.trees),
-            "share": luts[index] / luts.sum() if luts.any() else None,
+            "share": shares[index] if shares.any() else None,
         }
         for index, port in enumerate(ports)
     ]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.cost.model import estimate_luts
+from treegate.hwgen.cost.estimate import estimate_luts
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import Target
 from treegate.hwgen.cost.timing import clock_rate

@@ -3,14 +3,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import treegate
-from treegate.hwgen.cost.model import (
-    comparator_luts,
-    estimate_luts,
-    luts_by_feature,
-    node_luts,
-    prices,
-)
-from treegate.hwgen.cost.terms import count_terms
+from treegate.hwgen.cost.estimate import count_terms, estimate_luts, feature_shares, weights
+from treegate.hwgen.cost.model import comparator_luts, node_luts
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.logic.network import map_logic
 from treegate.hwgen.model.formats import Input
@@ -29,19 +23,17 @@ def by_hand(*nodes):
 
 
 def test_terms_of_one_comparison():
-    used, unused = count_terms(by_hand((0, 0b0101_0011, 1, 2), 0, 1))
-    # The limit 0b0101_0100 has five significant bits, and the comparator reads the top six.
-    assert (used["tests"], used["significant_bits"], used["port_bits"]) == (1, 5, 6)
-    assert not any(unused.values())
-
-
-def test_every_term_has_a_price():
-    assert count_terms(by_hand(0))[0].keys() == prices(6).keys() == prices(4).keys()
+    tree = by_hand((0, 0b0101_0011, 1, 2), 0, 1)
+    terms = count_terms(tree, 6)
+    # The comparator for the limit 0b0101_0100 reads the top six bits.
+    assert (terms["rough_luts"], terms["port_bits"]) == (1, 6)
+    assert terms.keys() == weights(6).keys() == weights(4).keys()
+    assert feature_shares(tree, 6).tolist() == [1, 0]
 
 
 def test_a_test_that_decides_nothing_is_free():
     twins = by_hand((0, 99, 1, 2), (1, 7, 3, 4), (1, 7, 5, 6), 0, 1, 0, 1)
-    assert luts_by_feature(twins, 6) == luts_by_feature(by_hand((1, 7, 1, 2), 0, 1), 6)
+    assert count_terms(twins, 6) == count_terms(by_hand((1, 7, 1, 2), 0, 1), 6)
 
 
 def test_only_a_lone_leaf_takes_no_lut():
@@ -68,7 +60,7 @@ def test_the_estimate_follows_the_mapper(lut_size):
         (tree,) = snap((from_sklearn(grown),), rows, [True] * len(names))
         model = integer_model(tree, choose_inputs(columns, tree))
         mapped = len(map_logic(model, lut_size).luts)
-        assert estimate_luts(model, lut_size) == pytest.approx(mapped, rel=0.2)
+        assert estimate_luts(model, lut_size) == pytest.approx(mapped, rel=0.12)
 
 
 def test_an_ensemble_is_refused():
