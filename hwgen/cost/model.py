@@ -1,6 +1,6 @@
 """What the parts of a tree cost in LUTs: the prices by which fitting weighs a tree.
 
-They are not calibrated: a regression prices some part too low, and fitting then buys too much of it.
+They are not calibrated: a regression prices some part too low, and fitting buys too much of it.
 """
 
 import numpy as np

@@ -272,7 +272,7 @@ def _best_cut(
                 # Among free cuts the cheap ones win, so that the dear ones fall out of use.
                 gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
                 if gain > best_gain:
-                    best, best_gain = np.int64(cut), gain
+                    best, best_gain = int(cut), gain
     return best, best_gain - price * problem.node_luts
 
 
