@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate.delivery import Result, check_ready, deliver
 from treegate.flows import Dataset, Feature, Source, read
 from treegate.flows.names import listed, match
+from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
@@ -29,17 +30,15 @@ from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
 from treegate.options import CoreOptions
 from treegate.sim.toolchain import Simulator
 
-PathLike = str | os.PathLike[str]
-
 
 def update(
-    bundle: PathLike,
+    bundle: PathName,
     model: Any,
-    output: PathLike | None = None,
+    output: PathName | None = None,
     *,
     data: Source | None = None,
     features: Sequence[str] | None = None,
-    layout: PathLike | None = None,
+    layout: PathName | None = None,
     sim: Simulator | None = None,
 ) -> Result:
     """Write the load image of a retrained tree, given as an object or as its file's path.
@@ -80,7 +79,7 @@ def update(
     )
 
 
-def open_reloadable(folder: PathLike) -> Bundle:
+def open_reloadable(folder: PathName) -> Bundle:
     bundle = open_bundle(folder)
     if bundle.design.interface.capacity is None:
         raise ValueError(f"the core in {folder} takes no other model: it was not made --reloadable")

@@ -1,7 +1,6 @@
 """Checking that Verilog equals its model, and making the files that let others check it too."""
 
 import logging
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -13,6 +12,7 @@ import pandas as pd
 
 from treegate.findings import Mismatch, Verification, explain
 from treegate.flows import Source, read
+from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.folder import check_replaceable, publish
 from treegate.hwgen.bundle.store import Bundle, open_bundle
@@ -29,7 +29,6 @@ from treegate.spreadsheet import csv_text
 
 log = logging.getLogger(__name__)
 
-PathLike = str | os.PathLike[str]
 
 TIMEOUT = 900.0
 _WAVEFORM, _FLOWS, _INDEX = "waveform.vcd", "failing_flows.csv", "failure.json"
@@ -37,14 +36,14 @@ _RECORDED_FLOWS = 100
 
 
 def verify(
-    bundle: PathLike,
+    bundle: PathName,
     data: Source | None = None,
     *,
     sim: Simulator | None = None,
     formal: bool = False,
-    junit: PathLike | None = None,
-    failures: PathLike | None = None,
-    layout: PathLike | None = None,
+    junit: PathName | None = None,
+    failures: PathName | None = None,
+    layout: PathName | None = None,
     timeout: float = TIMEOUT,
 ) -> Verification:
     """Check the Verilog that is in a bundle now against the bundle's model.

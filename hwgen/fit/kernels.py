@@ -262,7 +262,7 @@ def _best_cut(
     It blanks `pull`, which for each feature is filled from its `lowest` bin to its `highest`.
     """
     cut_luts = problem.cut_luts
-    best, best_gain = 0, -np.inf
+    best, best_gain = np.int64(0), -np.inf
     for feature in range(len(lowest)):
         gained = 0.0
         for cut in range(np.uint32(lowest[feature]), np.uint32(highest[feature] + 1)):
@@ -272,8 +272,8 @@ def _best_cut(
                 # Among free cuts the cheap ones win, so that the dear ones fall out of use.
                 gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
                 if gain > best_gain:
-                    best, best_gain = int(cut), gain
-    return best, best_gain - price * problem.node_luts
+                    best, best_gain = np.int64(cut), gain
+    return int(best), best_gain - price * problem.node_luts
 
 
 @njit(cache=True, inline="always")

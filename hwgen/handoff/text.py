@@ -3,14 +3,14 @@
 import re
 
 
-def printable(text: str) -> str:
+def printable(text: object) -> str:
     """With control characters spelled out, so that it cannot steer a terminal or break XML."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return re.sub(r"[^ -~]", lambda c: c[0] if c[0].isprintable() else ascii(c[0])[1:-1], str(text))
 
 
 def markdown(value: object) -> str:
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
-    return re.sub(special, r"\\\g<0>", printable(str(value)))
+    return re.sub(special, r"\\\g<0>", printable(value))
 
 
 def c_string(value: object) -> str:

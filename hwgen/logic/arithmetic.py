@@ -19,7 +19,7 @@ class Arithmetic:
     """Adds LUTs to `luts`, numbering their signals from `first_free`."""
 
     def __init__(self, luts: dict[int, Lut], first_free: int, lut_size: int) -> None:
-        self._luts, self._next, self._lut_size = luts, first_free, lut_size
+        self._luts, self._next, self.lut_size = luts, first_free, lut_size
         self._level = earliest_levels(luts)
         self._known: dict[tuple[tuple[int, ...], int], int] = {}
 
@@ -59,11 +59,11 @@ class Arithmetic:
         ones = [constant >> place & 1 for place in range(width + 1)]
         for place, column in enumerate(columns[:width]):
             while len(column) > 1 or (column and ones[place]):
-                size = self._lut_size if self._lut_size > 4 else 3
+                size = self.lut_size if self.lut_size > 4 else 3
                 low = [heapq.heappop(column)[1] for _ in range(min(size, len(column)))]
                 low, ones[place] = low + [TRUE] * ones[place], 0
                 # Spare inputs take bits of the next column, as far as three bits hold the count.
-                spare = min(self._lut_size - len(set(low) - {TRUE}), (7 - len(low)) // 2)
+                spare = min(self.lut_size - len(set(low) - {TRUE}), (7 - len(low)) // 2)
                 spare = min(spare, len(columns[place + 1])) * (len(low) > 3 or size > 3)
                 high = [heapq.heappop(columns[place + 1])[1] for _ in range(spare)]
                 for bit, signal in enumerate(self._count(f"{name}_sum{place}", low, high)):
@@ -87,7 +87,7 @@ class Arithmetic:
 
         b_wins, pending = FALSE, list[int]()
         for pair in zip_longest(a[0], b[0], fillvalue=FALSE):
-            if len({b_wins, *pending, *pair} - {FALSE, TRUE}) > self._lut_size:
+            if len({b_wins, *pending, *pair} - {FALSE, TRUE}) > self.lut_size:
                 b_wins, pending = self.function("later_wins", [b_wins, *pending], beats), []
             pending += pair
         b_wins = self.function("later_wins", [b_wins, *pending], beats)
@@ -111,9 +111,9 @@ class Arithmetic:
                 inputs, rows = inputs[:place] + inputs[place + 1 :], halves[:, 0].ravel()
         if not inputs or rows.tolist() == [0, 1]:
             return inputs[0] if inputs else int(rows[0])
-        if len(inputs) > self._lut_size:
+        if len(inputs) > self.lut_size:
             # One LUT picks among the tables of the other inputs.
-            selects = 2 if self._lut_size >= 6 and len(inputs) > self._lut_size + 1 else 1
+            selects = 2 if self.lut_size >= 6 and len(inputs) > self.lut_size + 1 else 1
             parts = [self._table(name, inputs[:-selects], p) for p in np.split(rows, 1 << selects)]
             return self.function(
                 name,

@@ -1,5 +1,6 @@
 """An ensemble as logic: each tree names its outcome, whose scores are looked up and added."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,6 +10,9 @@ from treegate.hwgen.logic.arithmetic import Arithmetic, Number
 from treegate.hwgen.logic.codes import cheap_codes
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+
+# The signals that spell a code, and a value for each code.
+_Table = tuple[Number, NDArray[np.int64]]
 
 
 def outcome_codes(tree: IntegerModel, scores: NDArray[np.int64]) -> dict[int, int]:
@@ -34,14 +38,16 @@ def winning_class(
 
     def total(index: int, constant: int) -> Number:
         """A class's sum above its lowest, plus `constant`."""
-        terms = []
-        for number, (scores, code, bits) in enumerate(
-            zip(model.scores, codes, spelled, strict=True)
-        ):
+        tables = []
+        for scores, code, bits in zip(model.scores, codes, spelled, strict=True):
             if np.ptp(scores[:, index]):
                 term = scores[list(code), index] - scores[:, index].min()
                 table = _filled(dict(zip(code.values(), term.tolist(), strict=True)), len(bits))
-                terms.append(arithmetic.lookup(f"tree{number}_class{index}", bits, table))
+                tables.append((bits, table))
+        terms = [
+            arithmetic.lookup(f"class{index}_term{number}", *table)
+            for number, table in enumerate(_joined(tables, arithmetic.lut_size))
+        ]
         largest = int(highest[index] - lowest[index]) + constant
         return arithmetic.add(f"class{index}", terms, constant, largest)
 
@@ -54,6 +60,17 @@ def winning_class(
     needed = int(1 - lowest[1])
     place = int(max(highest[1], needed)).bit_length()
     return [total(1, (1 << place) - needed)[place]]
+
+
+def _joined(tables: Sequence[_Table], lut_size: int) -> list[_Table]:
+    """Tables whose codes fit one LUT together become one table of their sums, to save adders."""
+    by_width: defaultdict[int, list[_Table]] = defaultdict(list)
+    for code, values in sorted(tables, key=lambda table: -len(table[0])):
+        if fitting := [width for width in range(lut_size - len(code) + 1) if by_width[width]]:
+            other, others = by_width[fitting[-1]].pop()
+            code, values = other + code, np.add.outer(values, others).ravel()
+        by_width[len(code)].append((code, values))
+    return [table for group in by_width.values() for table in group]
 
 
 def _filled(values: Mapping[int, int], width: int) -> NDArray[np.int64]:

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,6 +10,8 @@ from typing import Any
 from rich.console import Console
 from rich.status import Status
 from rich.text import Text
+
+from treegate.hwgen.handoff.text import printable
 
 _REPEAT_SECONDS = 5
 
@@ -31,11 +32,6 @@ class Outcome:
         if not self.passed:
             for line in self.lines():
                 _errors().print(printable(line))
-
-
-def printable(text: object) -> str:
-    """Text with its control characters spelled out, so that a label cannot drive the terminal."""
-    return re.sub(r"[^ -~]", lambda c: c[0] if c[0].isprintable() else ascii(c[0])[1:-1], str(text))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: int = 0) -> list[str]:
