@@ -92,7 +92,7 @@ def large(leaves):
     model, flows = noisy_tree(leaves)
     with tempfile.TemporaryDirectory() as folder:
         started, cpu = time.perf_counter(), sum(os.times()[:4])
-        result = treegate.generate(model, flows, folder, engine="memory", width="data")
+        result = treegate.generate(model, flows, folder, engine="memory", width="data", check=True)
         seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu
     needed = bits_needed(result.design.integer_model)
     print(result.figures(), f"{needed:,} bits needed; {seconds:.0f} s, {cpu:.0f} CPU s")

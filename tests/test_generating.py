@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treegate
 from support import cores
+from treegate.cli import summaries
 from treegate.verification import check_design
 
 FEATURES = ["MIN_TTL", "IN_BYTES", "L7_PROTO"]
@@ -23,6 +24,19 @@ def test_a_boosters_file_becomes_a_verified_bundle(tmp_path):
     assert result.agreement == (1500, 1500)
     assert type(treegate.open_bundle(tmp_path / "out").design.model) is RandomForestClassifier
     assert np.array_equal(treegate.predict(tmp_path / "out", flows), model.predict(flows[FEATURES]))
+
+
+@pytest.mark.parametrize(("check", "most_bytes"), [(False, 10**9), (None, 100)])
+def test_an_unchecked_core_says_so_and_verifies_later(tmp_path, monkeypatch, check, most_bytes):
+    monkeypatch.setattr("treegate.generating.MOST_CHECKED_BYTES", most_bytes)
+    flows = treegate.synthetic(300)
+    model = DecisionTreeClassifier(max_depth=2).fit(flows[FEATURES], flows["Label"])
+    result = treegate.generate(model, flows, tmp_path, check=check)
+    assert [result.to_dict()[key] for key in ("luts", "mismatches")] == [None, None]
+    assert any(line.startswith("Not checked") for line in summaries.result(result))
+    assert "neither simulated nor synthesized" in (tmp_path / "report.html").read_text()
+    assert treegate.verify(tmp_path, flows, sim="icarus").passed
+    assert treegate.diff(tmp_path, tmp_path).lines()[0] == "Verilog: the same"
 
 
 def test_a_small_forest_is_proved_and_another_forests_core_is_caught():

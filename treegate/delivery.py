@@ -36,13 +36,14 @@ class Result:
 
     `scores`, `left_out`, `origin` and `ranking` come from `build`. From `generate` come `changed`,
     the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's model agrees
-    with the user's original, and the flows compared.
+    with the user's original, and the flows compared. `cost` and `verification` are `None` where
+    `generate` did not check the core.
     """
 
     folder: Path
     design: Design
-    cost: Cost
-    verification: Verification
+    cost: Cost | None
+    verification: Verification | None
     scores: Scores | None = None
     supply: Mapping[str, str] | None = None
     left_out: Mapping[str, str] | None = None
@@ -53,7 +54,7 @@ class Result:
 
     @property
     def passed(self) -> bool:
-        return self.verification.passed
+        return self.verification is None or self.verification.passed
 
     @property
     def features(self) -> list[str]:
@@ -64,8 +65,8 @@ class Result:
         return self.scores.accuracy if self.scores else None
 
     @property
-    def luts(self) -> int:
-        return self.cost.core.luts
+    def luts(self) -> int | None:
+        return self.cost.core.luts if self.cost else None
 
     @property
     def leaves(self) -> int:
@@ -95,7 +96,7 @@ class Result:
     def figures(self) -> dict[str, Any]:
         """The measurements that the bundle records."""
         figures = {
-            **self.cost.to_dict(),
+            **(self.cost.to_dict() if self.cost else {}),
             "trees": len(self.design.trees),
             "leaves": self.leaves,
             "depth": self.depth,
@@ -113,11 +114,12 @@ class Result:
         return {
             "features": self.features,
             "accuracy": self.accuracy,
+            "luts": self.luts,
             **self.figures(),
             **{key: interface[key] for key in ("latency", "classes", "inputs")},
             "never_output": self.never_output,
-            "flows_verified": self.verification.flows,
-            "mismatches": self.verification.mismatches,
+            "flows_verified": self.verification.flows if self.verification else 0,
+            "mismatches": self.verification and self.verification.mismatches,
             "bundle": str(self.folder) if self.passed else None,
             **({"image": str(self.image), "reload": interface["reload"]} if self.image else {}),
             **({} if self.changed is None else {"changed": self.changed}),
@@ -127,10 +129,14 @@ class Result:
 
 def check_ready(output: str | os.PathLike[str], hardware: Hardware, options: CoreOptions) -> None:
     """Find out before the long steps that the folder can be written and a simulator is there."""
+    check_folder(output, hardware)
+    find_simulators(options.get("sim"))
+
+
+def check_folder(output: str | os.PathLike[str], hardware: Hardware) -> None:
     names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
     names += [image_name(hardware.name)] * hardware.reloadable
     check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
-    find_simulators(options.get("sim"))
 
 
 def deliver(
@@ -146,11 +152,17 @@ def deliver(
 
     `running` is the reloadable core, if any, into which the design is going to be loaded.
     """
-    cost = measure(design, options.get("target", Hardware.target), options.get("mhz") is not None)
+    target, timing = options.get("target", Hardware.target), options.get("mhz") is not None
+    cost = measure(design, target, timing)
     verification = check_design(design, flows, sim=options.get("sim"), running=running)
     result = Result(Path(output), design, cost, verification, **known)
     if result.passed:
-        figures = result.figures() | {"saturating": saturating(columns, design.interface)}
-        extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
-        write_bundle(result.folder, design, figures, extras)
+        write_result(result, columns)
     return result
+
+
+def write_result(result: Result, columns: Sequence[Column]) -> None:
+    design = result.design
+    figures = result.figures() | {"saturating": saturating(columns, design.interface)}
+    extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
+    write_bundle(result.folder, design, figures, extras)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.delivery import Result, check_ready, deliver
+from treegate.delivery import Result, check_folder, deliver, write_result
 from treegate.flows import Source, column_names, declared_widths, read
 from treegate.flows.names import listed, match, require
 from treegate.hwgen.compile import Hardware, compile_model
@@ -25,6 +25,9 @@ from treegate.ports import with_widths
 
 log = logging.getLogger(__name__)
 
+# Past this much Verilog, simulation and synthesis take minutes where generating took seconds.
+MOST_CHECKED_BYTES = 1_000_000
+
 
 def generate(
     model: Any,
@@ -32,6 +35,7 @@ def generate(
     output: str | os.PathLike[str],
     *,
     snap: bool = False,
+    check: bool | None = None,
     features: Sequence[str] | None = None,
     nullable: Sequence[str] = (),
     layout: str | os.PathLike[str] | None = None,
@@ -39,10 +43,11 @@ def generate(
 ) -> Result:
     """Write a bundle for a fitted tree or ensemble, given as an object or as its file's path.
 
-    `data` shows each feature's range and kind, and every flow in it is verified. A tree keeps its
-    function on every input; an ensemble's leaf values are rounded, finely. `snap` lets thresholds
-    and leaf values move as far as no flow in `data` changes class. `features` names the model's
-    columns if it was fitted without names.
+    `data` shows each feature's range and kind. A tree keeps its function on every input; an
+    ensemble's leaf values are rounded, finely. `snap` lets thresholds and leaf values move as far
+    as no flow in `data` changes class. `features` names the model's columns if it was fitted
+    without names. `check` verifies every flow in `data` and counts the LUTs first; by default that
+    is done unless the core passes `MOST_CHECKED_BYTES`.
     """
     check_known(options, CoreOptions)
     hardware = Hardware(**pick(options, HardwareOptions))
@@ -50,7 +55,7 @@ def generate(
     original = import_model(read_model(Path(model)) if is_path else model)
     header = column_names(data, layout=layout)
     names = _feature_names(original, features, header)
-    check_ready(output, hardware, options)
+    check_folder(output, hardware)
 
     def flows() -> Iterator[pd.DataFrame]:
         return read(data, dict.fromkeys(names, False), layout=layout)
@@ -74,7 +79,11 @@ def generate(
     known: dict[str, Any] = {"changed": changed} if snap else {}
     if len(trees) > 1 or changed:
         known["agreement"] = int(counts.sum()) - changed, int(counts.sum())
-    return deliver(design, columns, flows(), output, options, **known)
+    if check or (check is None and len(design.core) <= MOST_CHECKED_BYTES):
+        return deliver(design, columns, flows(), output, options, **known)
+    result = Result(Path(output), design, None, None, **known)
+    write_result(result, columns)
+    return result
 
 
 def _feature_names(model: Imported, given: Sequence[str] | None, header: list[str]) -> list[str]:

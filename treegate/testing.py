@@ -2,17 +2,18 @@
 
 from treegate.findings import Verification
 from treegate.flows import Source
+from treegate.flows.values import PathName
 from treegate.sim.toolchain import Simulator
-from treegate.verification import PathLike, verify
+from treegate.verification import verify
 
 
 def assert_bundle(
-    folder: PathLike,
+    folder: PathName,
     data: Source | None = None,
     *,
     sim: Simulator | None = None,
     formal: bool = False,
-    failures: PathLike | None = None,
+    failures: PathName | None = None,
 ) -> Verification:
     """Raise `AssertionError`, with the whole report, unless `verify` passes the bundle."""
     __tracebackhide__ = True  # pytest then points at the caller

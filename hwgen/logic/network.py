@@ -17,7 +17,7 @@ from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 
 MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
-MOST_DEFAULT_STAGES = 31
+MOST_DEFAULT_STAGES = 63
 _LONGEST_RUN = 10
 
 

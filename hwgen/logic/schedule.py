@@ -36,7 +36,7 @@ def schedule(luts: Mapping[int, Lut], outputs: list[int], stages: int) -> dict[i
 def _shortest_lives(luts: Mapping[int, Lut], outputs: list[int], levels: int) -> dict[int, int]:
     """The levels at which signals wait least, in sum, between being made and last being read.
 
-    Every constraint is a difference of two variables, so the simplex method gives whole numbers.
+    Every constraint is a difference of two variables, so each vertex is in whole numbers.
     """
     signals = sorted({*luts, *outputs, *(i for lut in luts.values() for i in lut.inputs)})
     made = {signal: index for index, signal in enumerate(signals)}
@@ -55,5 +55,5 @@ def _shortest_lives(luts: Mapping[int, Lut], outputs: list[int], levels: int) ->
     bounds = [(0, levels - 1 if signal in luts else 0) for signal in signals]
     bounds += [(levels if signal in outputs else 0, levels) for signal in signals]
     cost = np.repeat([-1, 1], len(signals))
-    solution = linprog(cost, A_ub=matrix, b_ub=most, bounds=bounds, method="highs-ds")
+    solution = linprog(cost, A_ub=matrix, b_ub=most, bounds=bounds, method="highs-ipm")
     return {signal: round(solution.x[made[signal]]) for signal in luts}

@@ -198,6 +198,11 @@ def _generate(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a fitted tree or ensemble, as a file")
     add("--data", nargs="+", required=True, metavar="FLOWS", help="flows like those it will see")
     add("--snap", action="store_true", help="move thresholds to cheap values")
+    add(
+        "--check",
+        action=argparse.BooleanOptionalAction,
+        help="verify and count LUTs too (default: unless the core is large)",
+    )
     add("--features", **_list("the model's columns, if it has no names"))
 
 

@@ -45,18 +45,25 @@ def result(built: Result) -> Iterator[str]:
         yield f"Memory        {layout.nodes:,} nodes in {layout.memory_bits:,} bits"
         room = interface.capacity or f"{len(layout.levels)} levels, not reloadable"
         yield f"Capacity      {room}"
-    yield from cost(built.cost)
+    if built.cost:
+        yield from cost(built.cost)
     clocks = f"{interface.latency} clock" + "s" * (interface.latency > 1)
     yield f"Latency       {clocks}, {interface.stream_latency} through the wrapper"
-    if built.passed:
-        flows, directed = built.verification.flows, built.verification.directed_flows
+    yield from _outcome(built)
+
+
+def _outcome(built: Result) -> Iterator[str]:
+    if (found := built.verification) is None:
+        yield "Not checked   treegate verify simulates it, and treegate synth counts its LUTs"
+    elif found.passed:
+        flows, directed = found.flows, found.directed_flows
         yield f"Verified      {flows:,} flows and {directed:,} directed ones, no mismatch"
-        yield f"Bundle        {built.folder}"
-        if built.image:
-            yield f"Load image    {built.image}"
     else:
-        yield from built.verification.lines()
-        yield "No bundle was written."
+        yield from [*found.lines(), "No bundle was written."]
+        return
+    yield f"Bundle        {built.folder}"
+    if built.image:
+        yield f"Load image    {built.image}"
 
 
 def _scores(scores: Scores) -> Iterator[str]:
@@ -117,8 +124,7 @@ def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
         yield f"Features      {', '.join(best.features)}"
     yield f"Report        {found.folder}/report.html"
     for result in built:
-        passed = [f"Bundle        {result.folder}, verified"]
-        yield from passed if result.passed else result.verification.lines()
+        yield from _outcome(result)
 
 
 def _added(point: Point, points: Sequence[Point]) -> str:

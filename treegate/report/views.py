@@ -31,11 +31,11 @@ class Branch:
     children: list[Branch] = field(default_factory=list)
 
 
-def features(design: Design, cost: Cost) -> list[dict[str, Any]]:
+def features(design: Design, cost: Cost | None) -> list[dict[str, Any]]:
     """Each port, with its tests and, for one tree's network, its estimated share of the LUTs."""
     ports, model = design.interface.inputs, design.integer_model
     shares = np.zeros(len(ports))
-    if isinstance(model, IntegerModel) and design.interface.engine == "network":
+    if cost and isinstance(model, IntegerModel) and design.interface.engine == "network":
         shares = feature_shares(model, cost.lut_size)
     return [
         {
