@@ -23,13 +23,15 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import write_bundle
 from treegate.hwgen.compile import compile_model
+from treegate.hwgen.fit.snap import snap
+from treegate.hwgen.model.ensemble import model_of, trees_of
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.storage import load_model
 from treegate.sim import toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.proof import prove_core, prove_wrapper
 from treegate.sim.suite import run_all
-from treegate.verification import check_design, verify
+from treegate.verification import bundle_extras, check_design, verify
 
 SECONDS = 900
 LOOP_FLOWS = 4_000_000
@@ -61,12 +63,15 @@ def main() -> None:
 
     model = DecisionTreeClassifier(max_leaf_nodes=101, random_state=0).fit(training, labels)
     print("| Check | Target | Wall time | CPU seconds |\n|---|---|---|---|")
-    for ports, width, stages in (
-        ("one stage, ports as wide as the data", "data", 1),
-        ("ports as wide as the data", "data", None),
-        ("32-bit ports", None, None),
+    snapped = snap(trees_of(model), training.to_numpy(np.float32), [True] * training.shape[1])
+    snapped = model_of(snapped, model.classes_, training.shape[1])
+    for ports, design in (
+        ("snapped, ports as wide as the data", compiled(snapped, "data")),
+        ("snapped, 32-bit ports", compiled(snapped)),
+        ("one stage, ports as wide as the data", compiled(model, "data", 1)),
+        ("ports as wide as the data", compiled(model, "data")),
+        ("32-bit ports", compiled(model)),
     ):
-        design = compiled(model, width, stages)
         rows = np.resize(design.interface.code(test), (LOOP_FLOWS, training.shape[1]))
         flows = Flows.of_rows(design, rows)
 
@@ -81,7 +86,8 @@ def main() -> None:
     many = [test] * -(-MANY_FLOWS // len(test))
     timed("New core, 7.6M flows", "", lambda: check_design(unseen(design), many))
     with tempfile.TemporaryDirectory() as folder:
-        write_bundle(Path(folder), design, {}, {})
+        figures = {"leaves": 101, "depth": design.tree.depth, "saturating": []}
+        write_bundle(Path(folder), design, figures, bundle_extras(design, figures))
         timed("Unchanged bundle", "seconds", lambda: verify(folder))
 
     full = compiled(load_model(task / "full.skops"))

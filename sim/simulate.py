@@ -78,7 +78,7 @@ def run_loop(design: Design, program: Path, flows: Flows, timeout: float) -> Che
     interface = design.interface
     command = [str(program), str(interface.flow_width // 8), str(interface.stream_latency)]
     with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        interface.pack(flows.words).tofile(Path(temporary, "flows.bin"))
+        Path(temporary, "flows.bin").write_bytes(interface.pack(flows.words).data)
         Path(temporary, "verdicts.bin").touch()
         try:
             run_design(command, Path(temporary), timeout, os.environ)

@@ -130,7 +130,7 @@ class Interface:
             for column, field in enumerate(self.fields)
             for byte in range(_whole_bytes(field.width) // 8)
         ]
-        return np.ascontiguousarray(octets[:, lanes])
+        return octets.take(lanes, axis=1)
 
 
 def check_user_width(width: int) -> None:
