@@ -71,7 +71,7 @@ def measure(way, arguments):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             with suppress(psutil.TimeoutExpired):
-                process.wait(0.25)
+                process.wait(0.5)
         seconds = time.perf_counter() - start
         if process.wait():
             raise subprocess.CalledProcessError(process.wait(), arguments)
