@@ -10,6 +10,7 @@ leaves out Python's start and the import of treegate.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ import psutil
 import reading
 from engines import noisy_tree
 
+import treegate
 from treegate.cli.arguments import parse
 from treegate.hwgen.model.storage import dump_model
 from treegate.hwgen.tools import cache_folder
@@ -60,12 +62,11 @@ def measure(way, arguments):
     command = [sys.executable, "-m", "treegate", *arguments]
     if way == "function":
         command = [sys.executable, "-c", CALL, json.dumps(parse(arguments))]
-    with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile("w+") as output:
-        for part in ("simulators", "runtime", "tools"):
-            Path(cache, part).symlink_to(cache_folder(part))
-        environment = {**os.environ, "TREEGATE_CACHE": cache}
+    for part in ("builds", "results", "rankings", "points"):
+        shutil.rmtree(cache_folder(part))
+    with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=output, env=environment, cwd=cache)
+        process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
@@ -90,6 +91,15 @@ def run(size, lines, options, out, **values):
             print(f"| {size} | {arguments[0]} | {' | '.join(figures)} |", flush=True)
 
 
+def warm_up(scratch):
+    """Move to a cache of its own, which has the tools and may be emptied of results."""
+    (cache := scratch / "cache").mkdir()
+    for part in ("simulators", "tools"):
+        (cache / part).symlink_to(cache_folder(part))
+    os.environ["TREEGATE_CACHE"] = str(cache)
+    treegate.build(treegate.synthetic(1000), scratch / "out", k=2)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add = parser.add_argument
@@ -103,6 +113,7 @@ def main():
         scratch = Path(temporary)
         store = (options.folder or scratch).absolute()
         store.mkdir(parents=True, exist_ok=True)
+        warm_up(scratch)
         for rows in options.rows:
             (flows := scratch / str(rows)).mkdir()
             for file in map(Path, reading.write(store, rows)):

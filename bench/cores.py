@@ -45,11 +45,11 @@ class Bench:
         self.columns = with_widths(list(map(column_of, self.features)), "data", names)
         self.rows = self.data.training(self.features)
 
-    def measure(self, case, tool, verilog, top, latency, accuracy, **more):
+    def measure(self, case, tool, verilog, top, latency, accuracy, route=True, **more):
         area = count_cells(verilog, top, TARGETS[self.options.target])
         row = {"case": case, "tool": tool, "accuracy": round(100 * accuracy, 2), "luts": area.luts}
         row |= {"flip_flops": area.flip_flops, "clocks": latency, **more}
-        if self.options.timing:
+        if route and self.options.timing:
             mhz = clock_rate(verilog, top, TARGETS["ecp5"])
             row |= {
                 "mhz": mhz,
@@ -89,8 +89,13 @@ class Bench:
             snapped = model_of(snapped, model.classes_, len(whole))
             self.theirs(path.stem, model)
             self.ours(path.stem, "treegate", self.compiled(model))
-            self.ours(path.stem, "treegate --stages 1", self.compiled(model, stages=1))
-            self.ours(path.stem, "treegate --stages 1 --snap", self.compiled(snapped, stages=1))
+            self.ours(path.stem, "treegate --stages 1", self.compiled(model, stages=1), route=False)
+            self.ours(
+                path.stem,
+                "treegate --stages 1 --snap",
+                self.compiled(snapped, stages=1),
+                route=False,
+            )
 
     def budgets(self):
         for leaves in self.options.leaves:
