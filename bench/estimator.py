@@ -47,7 +47,7 @@ VALIDATION = (
 TARGETS = ("xc7", "ecp5")
 SMALLEST, LARGEST = 20, 5_000
 FEWEST_TREES, MEDIAN, TAIL, SPEED_UP = 100, 0.05, 0.15, 100
-LEAN_ROWS, MANY_LEAVES = 20_000, 1_000
+LEAN_ROWS, MOST_LEAVES = 20_000, 1_600
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,10 @@ def samples(file: str, label: str | None, sets: int) -> Iterator[Sample]:
             yield Sample(snap((from_sklearn(grown),), X, whole)[0], columns)
 
 
-def thinned(trees: Sequence[Sample]) -> list[Sample]:
-    """Large trees take minutes to synthesize, so only every fourth is kept, from the largest."""
-    by_size = sorted(trees, key=lambda sample: -sample.tree.leaves)
-    large = sum(sample.tree.leaves > MANY_LEAVES for sample in trees)
-    return by_size[:large:4] + by_size[large:]
+def trees_from(sources: Sequence[tuple[str, str | None, int]]) -> list[Sample]:
+    """Larger trees would take most of the run to synthesize."""
+    found = (sample for source in sources for sample in samples(*source))
+    return [sample for sample in found if sample.tree.leaves <= MOST_LEAVES]
 
 
 def synthesized(sample: Sample, target: str) -> tuple[int, float]:
@@ -135,13 +134,13 @@ def validate(trees: Sequence[Sample], counts: Sequence[tuple[int, float]], targe
 
 
 def main() -> bool:
-    trees = thinned([tree for source in CALIBRATION for tree in samples(*source)])
+    trees = trees_from(CALIBRATION)
     weights = {
         f"lut{Hardware(target).device.lut_size}": calibrate(trees, target) for target in TARGETS
     }
     cost.COEFFICIENTS.write_text(json.dumps(weights, indent=2) + "\n")
     cost.weights.cache_clear()
-    trees = thinned([tree for source in VALIDATION for tree in samples(*source)])
+    trees = trees_from(VALIDATION)
     met = [validate(trees, [synthesized(t, target) for t in trees], target) for target in TARGETS]
     return all(met)
 

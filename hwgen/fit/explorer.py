@@ -44,7 +44,8 @@ class Explorer:
         self.problem, self._random = problem, random
         self._flow = min(1.0, problem.weights.min())
         self.everything = problem.weights
-        if (share := _MOST_ROWS / len(problem.weights)) < 1:
+        if len(problem.weights) > _MOST_ROWS:
+            share = _share_that_fills(problem.weights / self._flow)
             by_class = _FLOWS_KEPT_PER_CLASS * self._flow / self.totals(problem.weights).clip(1e-12)
             kept = np.clip(by_class, share, 1)[problem.labels]
             self.everything = self._draw(problem.weights, kept) / kept
@@ -124,6 +125,14 @@ class Explorer:
         """A random share of the flows that each row stands for."""
         flows = np.clip(np.round(weights / self._flow), 1, 1 << 53).astype(np.int64)
         return np.asarray(weights * (self._random.binomial(flows, share) / flows))
+
+
+def _share_that_fills(flows: NDArray[np.float64]) -> float:
+    """The share of the flows to draw so that about `_MOST_ROWS` of the rows keep any."""
+    share = _MOST_ROWS / flows.sum()
+    for _ in range(10):
+        share *= _MOST_ROWS / np.minimum(flows * share, 1).sum()
+    return float(share)
 
 
 def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -6,6 +6,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from treegate import LutTreeClassifier
 from treegate.hwgen.fit import explorer, goals
+from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.model.tree import from_sklearn, to_sklearn
 
@@ -117,6 +118,15 @@ def test_many_rows_are_searched_on_a_sample(monkeypatch):
     model = fitted(*flows(20_000))
     assert model.model_.tree_.weighted_n_node_samples[0] == 20_000
     assert model.score(*flows(seed=1)) > 0.92
+
+
+def test_heavy_rows_do_not_swell_the_sample(monkeypatch):
+    monkeypatch.setattr(explorer, "_MOST_ROWS", 10_000)
+    X, y = flows(60_000)
+    problem = bin_rows(X.astype(np.float32), y, np.full(len(y), 16.0), 2).problem
+    found = explorer.Explorer(problem, 1, np.random.default_rng(0))
+    assert 7000 < np.count_nonzero(found.everything) < 11_000
+    assert found.everything.sum() == pytest.approx(16 * len(y), rel=0.05)
 
 
 def test_gaps_go_the_way_that_pays():
