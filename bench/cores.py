@@ -67,7 +67,7 @@ class Bench:
 
     def theirs(self, case, model):
         """Measure a scikit-learn tree as the peers write it; gives its LUTs as nested `if`."""
-        design = self.compiled(model, stages=1)
+        design = self.compiled(model)
         tree, depth = design.integer_model, design.tree.depth
         accuracy = score(design, self.data, self.features, self.rows).accuracy
         if self.options.conifer and peers.has_conifer() and peers.suits_conifer(tree, depth):
