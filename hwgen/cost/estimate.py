@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.cost.model import comparator_luts, node_luts
-from treegate.hwgen.logic.cover import rough_count
 from treegate.hwgen.logic.decisions import what_paths_settle
-from treegate.hwgen.logic.network import tree_graph
+from treegate.hwgen.logic.network import rough_luts
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -40,7 +39,7 @@ def estimate_luts(model: IntegerModel | IntegerEnsemble, lut_size: int) -> int:
 
 def count_terms(model: IntegerModel, lut_size: int) -> dict[str, float]:
     priced, port_bits = _by_feature(model).sum(axis=0)
-    rough = rough_count(*tree_graph(model), lut_size)
+    rough = rough_luts(model, lut_size)
     return {"rough_luts": rough, "priced_luts": priced, "port_bits": port_bits}
 
 

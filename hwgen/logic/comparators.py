@@ -17,11 +17,12 @@ _MOST_BITS_EXPLORED = 16
 
 
 class Comparators:
-    """The comparisons of one input."""
+    """The comparisons of one input. If `rough`, each has only its lowest cut and its highest."""
 
-    def __init__(self, graph: Graph, source: Input) -> None:
+    def __init__(self, graph: Graph, source: Input, rough: bool = False) -> None:
         self._graph = graph
         self._input = source
+        self._rough = rough
         self._known: dict[tuple[int, int, int], int] = {}
 
     def goes_right(self, bound: int, missing_left: bool, open_bits: int) -> list[int]:
@@ -79,7 +80,10 @@ class Comparators:
             cuts |= {start + 1, *range(zeros_from, zeros_from + _ZERO_TEST_REACH)}
             if stop <= zeros_from + _ZERO_TEST_REACH:
                 cuts.add(stop - 1)
-        return sorted(cut for cut in cuts if start < cut < stop)
+        inside = sorted(cut for cut in cuts if start < cut < stop)
+        if self._rough:
+            del inside[1:-1]
+        return inside
 
     def _name(self, start: int, stop: int, limit: int) -> str:
         source = self._input

@@ -61,7 +61,7 @@ def cover(graph: Graph, outputs: list[int], lut_size: int) -> dict[int, Lut]:
 
 
 def rough_count(graph: Graph, outputs: list[int], lut_size: int) -> int:
-    """The LUTs if each signal simply takes its most promising cut: a quarter or so too many."""
+    """The LUTs if each signal simply takes its most promising cut."""
     first, muxes = _as_arrays(graph)
     users = np.sqrt(_reach(first, muxes))
     cuts = enumerate_cuts(first, muxes, users, lut_size, _ROUGH_CUTS_PER_SIGNAL)
@@ -84,7 +84,8 @@ def _reach(first: NDArray[np.int64], muxes: NDArray[np.int32]) -> NDArray[np.flo
     """How many signals could read each signal, and at least one."""
     signals = len(first) - 1
     reader = np.repeat(np.arange(signals), np.diff(first))
-    pairs = np.unique(reader[:, np.newaxis] * signals + muxes)
+    pairs = np.sort(reader[:, np.newaxis] * signals + muxes, axis=None)
+    pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # several times as fast as np.unique
     return np.maximum(np.bincount(pairs % signals, minlength=signals), 1.0)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from treegate.hwgen.logic.arithmetic import Arithmetic
 from treegate.hwgen.logic.codes import cheap_codes, decoder
 from treegate.hwgen.logic.comparators import Comparators
-from treegate.hwgen.logic.cover import Lut, cover
+from treegate.hwgen.logic.cover import Lut, cover, rough_count
 from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
 from treegate.hwgen.logic.schedule import depth, schedule
@@ -17,7 +17,7 @@ from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 
 MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
-MOST_DEFAULT_STAGES = 63
+_MOST_DEFAULT_STAGES = 63
 _LONGEST_RUN = 10
 
 
@@ -52,7 +52,7 @@ def map_logic(
     A path of more than `longest_run` tests is halved, so depth grows with the logarithm of a chain.
     """
     if isinstance(model, IntegerModel):
-        graph, outputs = tree_graph(model, longest_run)
+        graph, outputs = _tree_graph(model, longest_run)
         return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
     graph, spell = _speller(model.inputs, longest_run)
     codes = list(map(outcome_codes, model.trees, model.scores))
@@ -62,18 +62,27 @@ def map_logic(
     return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
 
 
-def tree_graph(model: IntegerModel, longest_run: int = _LONGEST_RUN) -> tuple[Graph, list[int]]:
+def rough_luts(model: IntegerModel, lut_size: int) -> int:
+    """The LUTs of a mapping that tries next to nothing."""
+    return rough_count(*_tree_graph(model, _LONGEST_RUN, rough=True), lut_size)
+
+
+def _tree_graph(
+    model: IntegerModel, longest_run: int, rough: bool = False
+) -> tuple[Graph, list[int]]:
     """A single tree as a graph, and the signals that spell its class."""
-    graph, spell = _speller(model.inputs, longest_run)
+    graph, spell = _speller(model.inputs, longest_run, rough)
     if code := cheap_codes(model):
         return graph, decoder(graph, spell(model, code), code, model.class_width)
     return graph, spell(model, {index: index for index in range(model.classes)})
 
 
-def _speller(inputs: Sequence[Input], longest_run: int) -> tuple[Graph, Callable[..., list[int]]]:
+def _speller(
+    inputs: Sequence[Input], longest_run: int, rough: bool = False
+) -> tuple[Graph, Callable[..., list[int]]]:
     """A new graph, and `class_bits` for it."""
     graph = Graph()
-    comparators = [Comparators(graph, source) for source in inputs]
+    comparators = [Comparators(graph, source, rough) for source in inputs]
     return graph, partial(class_bits, graph, comparators, longest_run)
 
 
@@ -88,7 +97,7 @@ def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:
 def pipeline(logic: Logic, stages: int | None = None) -> Network:
     """`logic` cut into `stages`, or by default into as many as give a high clock rate."""
     if stages is None:
-        levels_per_stage = -(-logic.depth // MOST_DEFAULT_STAGES)
+        levels_per_stage = -(-logic.depth // _MOST_DEFAULT_STAGES)
         stages = -(-logic.depth // levels_per_stage)
     check_stages(stages)
     return Network(logic, schedule(logic.luts, list(logic.outputs), stages), stages)
