@@ -28,6 +28,7 @@ _COMPARISON = re.compile(
 )
 _PORT = re.compile(r"  (input|output) (.*?)(\w+);\n  (wire|reg) .*?\3( = .*)?;\n")
 _REGISTER = re.compile(r"^(  reg .*?(\\\S+ |\w+))( = .*);$", re.MULTILINE)
+_PLAIN_UPDATE = re.compile(r"  always @\(posedge clk\)\n(    \w+ <= .*;\n)")
 
 
 def core_verilog(interface: Interface, core: wiring.Component) -> str:
@@ -98,7 +99,8 @@ def _widened(cell: re.Match[str]) -> str:
 
 def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> str:
     """Yosys's module with its ports declared in the head, in `order`, and with initial values in a
-    block of their own, which is how Verilator's lint wants them.
+    block of their own, which is how Verilator's lint wants them. Plain registers share one
+    block too, which halves the time that Icarus takes.
 
     The one lint waiver is for `partly_used` ports, not all of whose bits a tree needs.
     """
@@ -112,6 +114,8 @@ def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> 
     declared[last] += "\n  /* verilator lint_on UNUSED */"
     ports = "\n".join(declared[name] for name in order).removesuffix(",")
     body = _REGISTER.sub(r"\1;", _PORT.sub("", body)).removesuffix("endmodule\n")
+    if updates := "".join(_PLAIN_UPDATE.findall(body)):
+        body = f"{_PLAIN_UPDATE.sub('', body)}  always @(posedge clk) begin\n{updates}  end\n"
     return (
         f"{head.partition('(')[0]} (\n{ports}\n);\n{body}"
         f"  initial begin\n{''.join(initial)}  end\nendmodule\n"

@@ -46,10 +46,11 @@ def swapped_port(design, random):
 
 def dropped_register(design, random):
     """One pipeline register becomes a wire."""
-    plain = re.compile(r"always @\(posedge clk\)\s+(\w+) <= (.+);")
+    plain = re.compile(r"\n    (\w+) <= (.+);")
     register = random.choice(list(plain.finditer(design.core)))
     name = register[1]
-    core = design.core.replace(register[0], f"assign {name} = {register[2]};")
+    wire = f"assign {name} = {register[2]};\nendmodule"
+    core = design.core.replace(register[0], "").replace("endmodule", wire)
     core = re.sub(rf"\breg( \S+)? {name}\b", rf"wire\1 {name}", core)
     return replace(design, core=re.sub(rf"\n +{name} = .*;", "", core))
 
