@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 # A class that the full tree recalls this well may lose only so much recall by default.
 WELL_DETECTED, RECALL_GIVEN_UP = 0.7, 0.2
 _FEWEST_FLOWS_TO_JUDGE = 2
-_BUDGET_ROUNDS = 5
+_BUDGET_ROUNDS, _FRUITLESS_ROUNDS = 5, 2
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Steering:
         # Each count corrects `aim`, the estimated size at which a tree should just fit.
         rungs = [r for r in self._ladder if r.price >= self._best.price and r.luts] or [self._best]
         last = min(rungs, key=lambda rung: abs(np.log((rung.luts + 1) / (budget + 1))))
-        aim, pool, best = count(last).aim(budget), [], None
+        aim, pool, best, fruitless = count(last).aim(budget), [], None, 0
         for _ in range(_BUDGET_ROUNDS):
             pool += self._walk(last, 8, partial(_towards, aim))
             last, to_beat = pool[-1], self._loss(best.candidate) if best else np.inf
@@ -121,6 +121,8 @@ class Steering:
                 aim, best = entry.aim(budget), entry if entry.luts <= budget else best
                 if best and best.candidate.price == self._best.price:
                     break  # a larger tree would be no better in validation
+            elif best and (fruitless := fruitless + 1) == _FRUITLESS_ROUNDS:
+                break
 
         # If nothing fits yet, go down the sizes until something does.
         smaller = sorted(self._allowed(pool + rungs), key=lambda c: c.luts)
