@@ -2,8 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, get_args
 
 from treegate.hwgen.bundle.design import Design
@@ -22,6 +22,7 @@ from treegate.hwgen.model.interface import Engine, Interface, Label, check_user_
 from treegate.hwgen.model.names import check_identifier
 from treegate.hwgen.model.quantize import USUAL_WIDTH, Column, choose_inputs
 from treegate.hwgen.model.tree import Tree
+from treegate.hwgen.tools import together
 
 log = logging.getLogger(__name__)
 
@@ -148,8 +149,8 @@ def _smallest_in_one_stage(
         interface, core = _pipelined(logic, classes, hardware, 1)
         return count_cells(core, interface.core_name, hardware.device).luts, (interface, core)
 
-    with ThreadPoolExecutor(len(logics)) as pool:
-        return min(pool.map(counted, logics), key=lambda pair: pair[0])[1]
+    both = together(*(partial(counted, logic) for logic in logics))
+    return min(both, key=lambda pair: pair[0])[1]
 
 
 def _in_memory(

@@ -6,10 +6,12 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import TypeVar
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -17,6 +19,7 @@ from platformdirs import user_cache_path
 log = logging.getLogger(__name__)
 
 _PREPARE_SECONDS = 1200
+_A, _B = TypeVar("_A"), TypeVar("_B")
 
 
 class ToolError(RuntimeError):
@@ -92,6 +95,14 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
                 run("--version", timeout=_PREPARE_SECONDS)
                 prepared.touch()
     return run(*arguments, timeout=timeout)
+
+
+def together(one: Callable[[], _A], other: Callable[[], _B]) -> tuple[_A, _B]:
+    """Both results, with `other` run on a thread. If `one` fails or is interrupted, nothing waits
+    for `other`, as an executor would."""
+    with ThreadPool(1) as pool:
+        running = pool.apply_async(other)
+        return one(), running.get()
 
 
 def cache_folder(part: str) -> Path:

@@ -1,5 +1,6 @@
 """The last steps of `build` and `generate`: verify, count, and write the bundle."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.model.interface import Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF
+from treegate.hwgen.tools import together
 from treegate.options import CoreOptions
 from treegate.ports import saturating
 from treegate.ranking import Ranking
@@ -28,6 +30,8 @@ from treegate.scoring import Scores
 from treegate.sim.suite import find_simulators
 from treegate.synthesis import Cost, measure
 from treegate.verification import bundle_extras, check_design, extra_names
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -153,8 +157,13 @@ def deliver(
     `running` is the reloadable core, if any, into which the design is going to be loaded.
     """
     target, timing = options.get("target", Hardware.target), options.get("mhz") is not None
-    cost = measure(design, target, timing)
-    verification = check_design(design, flows, sim=options.get("sim"), running=running)
+
+    def verified() -> Verification:
+        verification = check_design(design, flows, sim=options.get("sim"), running=running)
+        log.info("Waiting for synthesis")
+        return verification
+
+    verification, cost = together(verified, lambda: measure(design, target, timing))
     result = Result(Path(output), design, cost, verification, **known)
     if result.passed:
         write_result(result, columns)

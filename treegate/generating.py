@@ -22,7 +22,6 @@ from treegate.hwgen.model.formats import FLOAT32_MAX, splits_numbers
 from treegate.hwgen.model.quantize import Column, describe_values, thresholds_of
 from treegate.options import CoreOptions, HardwareOptions, check_known, pick
 from treegate.ports import with_widths
-from treegate.sim.suite import find_simulators
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +80,6 @@ def generate(
     if len(trees) > 1 or changed:
         known["agreement"] = int(counts.sum()) - changed, int(counts.sum())
     if check or (check is None and len(design.core) <= MOST_CHECKED_BYTES):
-        find_simulators(options.get("sim"))  # before synthesis, which is long
         return deliver(design, columns, flows(), output, options, **known)
     result = Result(Path(output), design, None, None, **known)
     write_result(result, columns)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
 from treegate.hwgen.model.integer import on_ports
+from treegate.hwgen.tools import together
 
 log = logging.getLogger(__name__)
 
@@ -68,18 +68,19 @@ def measure(design: Design, target: str, timing: bool = False) -> Cost:
     if timing:
         check_router(device)
     log.info("Synthesizing for %s", target)
-    with ThreadPoolExecutor(2) as pool:
-        wrapper = pool.submit(count_cells, design.wrapper, interface.name, device, design.core)
-        core = (
-            _for_counting(device, interface.core_name) if interface.engine == "memory" else device
-        )
-        areas = count_cells(design.core, interface.core_name, core), wrapper.result()
-        if not timing:
-            return Cost(target, device.lut_size, *areas)
-        log.info("Placing and routing")
-        stream = pool.submit(clock_rate, design.core + design.wrapper, interface.name, device)
-        mhz = clock_rate(design.core, interface.core_name, device)
-        return Cost(target, device.lut_size, *areas, mhz, stream.result())
+    core = _for_counting(device, interface.core_name) if interface.engine == "memory" else device
+    areas = together(
+        lambda: count_cells(design.core, interface.core_name, core),
+        lambda: count_cells(design.wrapper, interface.name, device, design.core),
+    )
+    if not timing:
+        return Cost(target, device.lut_size, *areas)
+    log.info("Placing and routing")
+    rates = together(
+        lambda: clock_rate(design.core, interface.core_name, device),
+        lambda: clock_rate(design.core + design.wrapper, interface.name, device),
+    )
+    return Cost(target, device.lut_size, *areas, *rates)
 
 
 def _for_counting(device: Target, top: str) -> Target:

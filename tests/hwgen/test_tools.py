@@ -1,11 +1,12 @@
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
 
-from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_tool
+from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_tool, together
 
 SPAWNS = ["sh", "-c", "sleep 100 & echo $! > pid.new; mv pid.new pid; wait"]
 
@@ -43,3 +44,12 @@ def test_a_tool_does_not_outlive_a_killed_treegate(tmp_path):
         assert eventually((tmp_path / "pid").exists)
         process.kill()
     assert eventually(lambda: has_ended(tmp_path))
+
+
+def test_a_failed_job_does_not_wait_for_the_one_beside_it():
+    release, ended = threading.Event(), threading.Event()
+    with pytest.raises(ZeroDivisionError):
+        together(lambda: 1 / 0, lambda: (release.wait(30), ended.set()))
+    assert not ended.is_set()
+    release.set()
+    assert together(lambda: 1, lambda: 2) == (1, 2)

@@ -1,5 +1,6 @@
 """The command line: exit status 0 when done, 1 when a check failed, 2 on bad input or usage."""
 
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ _INTERRUPTED = 128 + signal.SIGINT
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
+    # Imports and netlists make millions of objects that stay, so frequent collections only cost.
+    gc.set_threshold(100_000)
     # Imported only now, so that --help answers at once.
     from treegate.cli.terminal import complain, progress
 
