@@ -78,7 +78,7 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
     """Run `yosys` or a `nextpnr-*`. They see only `folder`, so file names must be relative."""
     package = f"yowasp_{tool.replace('-', '_')}"
     if find_spec(package) is None:
-        raise ToolError(f'{tool} is not installed; in the checkout, run: pip install ".[timing]"')
+        raise ToolError(f"{tool} is not installed: run pip install yowasp-{tool}")
     program = f"import sys, {package} as p; sys.exit(p.run_{tool.replace('-', '_')}(sys.argv[1:]))"
     environment = {**os.environ, "TMPDIR": str(folder.absolute())}
 

@@ -64,9 +64,7 @@ def _lightgbm_splits(table: Table, columns: list[int]) -> Floats:
     try:
         from lightgbm import LGBMClassifier
     except ImportError:
-        raise ValueError(
-            'the importance filters need LightGBM: run pip install ".[lightgbm]" in the checkout'
-        ) from None
+        raise ValueError("the importance filters need LightGBM: run pip install lightgbm") from None
     # By count, not by weight: a feature that a rare class needs is not an unused one.
     rows = table.draw(table.count * table.weight.sum() / table.count.sum(), 100_000, table.seed)
     # Without the penalty, boosting diverges on a class of a few rows and then stops splitting.

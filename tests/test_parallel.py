@@ -65,5 +65,5 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
 
 def test_says_how_to_install_dask(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ValueError, match=r'pip install "\.\[dask\]"'), workers("unused"):
+    with pytest.raises(ValueError, match="pip install distributed"), workers("unused"):
         pass

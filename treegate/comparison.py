@@ -120,7 +120,7 @@ def default_methods() -> list[str]:
     methods = [*(name for name in METHODS if name != "exhaustive"), "low-importance+collinear"]
     if find_spec("lightgbm"):
         return methods
-    logger.warning('The importance filters are left out: they need pip install ".[lightgbm]"')
+    logger.warning("The importance filters are left out: for them, run pip install lightgbm")
     return [name for name in methods if "importance" not in name]
 
 

@@ -21,9 +21,7 @@ def workers(scheduler: str | None = None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError(
-            'a scheduler needs Dask: run pip install ".[dask]" in the checkout'
-        ) from None
+        raise ValueError("a scheduler needs Dask: run pip install distributed") from None
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:

@@ -92,9 +92,14 @@ class Ranking:
             saved |= {key: tuple(saved[key]) for key in ("features", "required", "classes")}
             saved["sets"] = {int(k): tuple(names) for k, names in saved["sets"].items()}
             saved["accuracy"] = {int(k): float(value) for k, value in saved["accuracy"].items()}
+            saved["scores"] = _numbers(saved["scores"])
+            for key in ("ranks", "correlation"):
+                saved[key] = {name: _numbers(row) for name, row in saved[key].items()}
+            saved |= {key: dict(saved[key].items()) for key in ("dropped", "left_out")}
+            saved |= {key: int(saved[key]) for key in ("seed", "training_flows", "test_flows")}
             ranking = cls(**saved)
             ranking._check()
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else error
             raise ValueError(f"{path} is not a ranking that treegate saved: {cause}") from None
         return ranking
@@ -106,6 +111,10 @@ class Ranking:
             raise ValueError("its features and its sets disagree")
         if self.top(self.k) != self.features[: self.k] or not self.top("auto"):
             raise ValueError("its order and its sets disagree")
+
+
+def _numbers(by_name: Mapping[str, Any]) -> dict[str, float]:
+    return {name: float(value) for name, value in by_name.items()}
 
 
 class RankOptions(TypedDict, total=False):

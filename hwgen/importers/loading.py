@@ -14,6 +14,7 @@ from treegate.hwgen.model.ensemble import check_size
 from treegate.hwgen.model.storage import load_model
 
 _BOOSTERS = {"xgboost": from_xgboost, "lightgbm": from_lightgbm}
+_PACKAGES = {"xgboost": "xgboost-cpu", "lightgbm": "lightgbm"}
 
 
 def read_model(path: Path) -> Any:
@@ -26,9 +27,7 @@ def read_model(path: Path) -> Any:
     try:
         module = import_module(library)
     except ImportError:
-        raise ValueError(
-            f'{path} needs {library}; in the checkout, run: pip install ".[{library}]"'
-        ) from None
+        raise ValueError(f"{path} needs {library}: run pip install {_PACKAGES[library]}") from None
     try:
         return module.Booster(
             model_file=bytearray(path.read_bytes()) if library == "xgboost" else path

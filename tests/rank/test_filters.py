@@ -37,7 +37,7 @@ def test_importance_filters_drop_what_lightgbm_does_not_use(name, rows):
 
 def test_says_how_to_install_lightgbm(rows, monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    with pytest.raises(ValueError, match=r'pip install "\.\[lightgbm\]"'):
+    with pytest.raises(ValueError, match="pip install lightgbm"):
         dropped(*rows, "low-importance")
 
 
