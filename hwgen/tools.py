@@ -1,8 +1,10 @@
 """Running outside programs so that none hangs treegate or outlives it."""
 
 import contextlib
+import errno
 import logging
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from platformdirs import user_cache_path
 log = logging.getLogger(__name__)
 
 _PREPARE_SECONDS = 1200
+_LEAST_FREE_BYTES = 1 << 20
 _A, _B = TypeVar("_A"), TypeVar("_B")
 
 
@@ -51,7 +54,7 @@ def run_tool(
         subprocess.Popen(
             ["/bin/sh", "-c", _GUARD, name, *command],
             cwd=folder,
-            env=environment,
+            env={**(environment or os.environ), "TMPDIR": str(folder.absolute())},
             stdin=lifeline,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -67,6 +70,9 @@ def run_tool(
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
+    # On a full disk Icarus cuts its output short and still reports success.
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
     if check and process.returncode:
         lines = output.strip().splitlines() or [f"exit status {process.returncode}"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])
@@ -80,11 +86,10 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
     if find_spec(package) is None:
         raise ToolError(f"{tool} is not installed: run pip install yowasp-{tool}")
     program = f"import sys, {package} as p; sys.exit(p.run_{tool.replace('-', '_')}(sys.argv[1:]))"
-    environment = {**os.environ, "TMPDIR": str(folder.absolute())}
 
     def run(*arguments: str, timeout: float) -> str:
         command = [sys.executable, "-P", "-c", program, *arguments]
-        return run_tool(command, folder, name=tool, timeout=timeout, environment=environment).stdout
+        return run_tool(command, folder, name=tool, timeout=timeout).stdout
 
     # The first start compiles the tool into a cache, which two starts at once would corrupt.
     prepared = cache_folder("tools") / f"{package}-{version(package)}"
@@ -105,8 +110,12 @@ def together(one: Callable[[], _A], other: Callable[[], _B]) -> tuple[_A, _B]:
         return one(), running.get()
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("TREEGATE_CACHE") or user_cache_path("treegate")).absolute()
+
+
 def cache_folder(part: str) -> Path:
-    """A folder in the user's cache, or under `TREEGATE_CACHE`. Anything in it can be deleted."""
-    folder = Path(os.environ.get("TREEGATE_CACHE") or user_cache_path("treegate")).absolute() / part
+    """A folder in the cache. Anything in it can be deleted."""
+    folder = cache_root() / part
     folder.mkdir(parents=True, exist_ok=True)
     return folder

@@ -1,5 +1,8 @@
 """The one way that work is handed to joblib."""
 
+import os
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Literal, TypeVar
@@ -17,11 +20,23 @@ def run(
     Library warnings are silenced: a model that has not converged is expected while ranking.
     """
     # Left to itself, joblib forgets the configured number of jobs when it turns to threads.
-    parallel = Parallel(n_jobs=effective_n_jobs(None), prefer=prefer)
+    parallel = Parallel(n_jobs=effective_n_jobs(None), prefer=prefer, initializer=end_with_parent)
     # A job carries its data inside. Dask would store a plain argument on one worker alone, and
     # could not run the job again after losing that worker.
     with warnings.catch_warnings(action="ignore"):
         return list(parallel(delayed(_quietly)(job) for job in jobs))
+
+
+def end_with_parent() -> None:
+    """For a worker process, which would else outlive a parent that is killed by minutes."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _quietly(job: Callable[[], Result]) -> Result:

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -119,7 +120,7 @@ def _verilator_in(folder: Path | None) -> Verilator | None:
 def _ask(program: str, *arguments: str) -> str:
     return run_tool(
         [program, *arguments],
-        Path("/"),
+        Path(tempfile.gettempdir()),
         name=Path(program).name,
         timeout=60,
         environment=environment(Path(program).parent),

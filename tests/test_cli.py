@@ -144,3 +144,14 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--max-luts" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_an_interrupt_that_a_library_disguises_is_still_one(monkeypatch):
+    def disguising(options):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        except KeyboardInterrupt:
+            raise SystemError from None
+
+    monkeypatch.setattr("treegate.cli.commands.run", disguising)
+    assert main(["inspect", "flows.csv"]) == 130

@@ -1,6 +1,7 @@
 import logging
 import os
 import socket
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -67,3 +68,19 @@ def test_says_how_to_install_dask(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(ValueError, match="pip install distributed"), workers("unused"):
         pass
+
+
+def test_workers_end_with_a_killed_parent():
+    program = """
+import os, joblib
+from treegate.rank.jobs import run
+with joblib.parallel_config(n_jobs=2):
+    print(*set(run([os.getpid] * 4, "processes")), flush=True)
+input()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:
+        assert parent.stdout.readline().split()
+        parent.kill()
+        # The workers hold the other end of the pipe for as long as they live.
+        assert parent.communicate(timeout=60)[0] == b""

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ import pandas as pd
 from treegate import rank
 from treegate.choices import FILTERS, METHODS, WEIGHTS
 from treegate.flows import DataOptions, Dataset, Feature, Source, load
+from treegate.hwgen.bundle.folder import write_whole
 from treegate.rank.base import check_size
 from treegate.rank.filters import check_filters
 
@@ -73,13 +73,7 @@ class Ranking:
                 Ranking.load(path)
             except ValueError:
                 raise FileExistsError(f"{path} exists and is not a ranking") from None
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-        try:
-            draft.write_text(json.dumps(self.to_dict(), indent=1) + "\n", encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(path, f"{json.dumps(self.to_dict(), indent=1)}\n".encode())
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

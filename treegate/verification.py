@@ -14,7 +14,7 @@ from treegate.findings import Mismatch, Verification, explain
 from treegate.flows import Source, read
 from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.folder import check_replaceable, publish
+from treegate.hwgen.bundle.folder import check_replaceable, check_writable, publish, write_whole
 from treegate.hwgen.bundle.store import Bundle, open_bundle
 from treegate.hwgen.handoff.files import file_names, handoff_files, image_name
 from treegate.hwgen.handoff.vectors import read_vectors
@@ -74,8 +74,7 @@ def verify(
         files |= {_FLOWS: _table(result.examples)} if result.examples else {}
         publish(folder, files, _INDEX, result.to_dict())
     if junit is not None:
-        Path(junit).parent.mkdir(parents=True, exist_ok=True)
-        Path(junit).write_bytes(result.junit(design.interface.name))
+        write_whole(Path(junit), result.junit(design.interface.name))
     return result
 
 
@@ -205,8 +204,9 @@ def _table(examples: tuple[Mismatch, ...]) -> bytes:
 
 def _check_report_path(path: Path) -> None:
     """A slip of the hand must not put the report in place of data or Verilog."""
-    if path.is_dir():
-        raise IsADirectoryError(f"{path} is a folder; the JUnit report needs a file's name")
+    if path.exists() and not path.is_file():
+        raise IsADirectoryError(f"{path} is a folder or a device; the JUnit report needs a file")
+    check_writable(path.resolve().parent)
     if path.is_file():
         with path.open("rb") as file:
             start = file.read(1000)

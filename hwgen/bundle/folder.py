@@ -8,6 +8,7 @@ import os
 import shutil
 import signal
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -46,13 +47,31 @@ def publish(
                     (folder / name).unlink(missing_ok=True)
 
 
-def check_replaceable(folder: Path, names: Iterable[str], index_name: str) -> dict[str, str]:
-    """Refuse names that others' files hold; gives the digests of treegate's files in `folder`."""
+def write_whole(path: Path, content: bytes) -> None:
+    """Write one file, or on a fault leave it as it was."""
+    path = path.resolve()
+    check_writable(path.parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """The folder need not exist yet."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise NotADirectoryError(f"{nearest} is a file, not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise PermissionError(f"{nearest} is read-only")
+
+
+def check_replaceable(folder: Path, names: Iterable[str], index_name: str) -> dict[str, str]:
+    """Refuse names that others' files hold; gives the digests of treegate's files in `folder`."""
+    check_writable(folder)
     earlier = _written_before(folder / index_name)
     ours = set() if earlier is None else {*earlier, index_name}
     for name in (index_name, *names):

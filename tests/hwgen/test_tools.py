@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 import threading
@@ -53,3 +54,10 @@ def test_a_failed_job_does_not_wait_for_the_one_beside_it():
     assert not ended.is_set()
     release.set()
     assert together(lambda: 1, lambda: 2) == (1, 2)
+
+
+def test_a_tool_that_fills_the_disk_is_not_believed(tmp_path, monkeypatch):
+    full = shutil.disk_usage(tmp_path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
+    with pytest.raises(OSError, match="No space left"):
+        run_tool(["true"], tmp_path, name="true", timeout=10)

@@ -11,6 +11,7 @@ from typing import Any
 import treegate
 from treegate.cli import summaries
 from treegate.cli.terminal import Outcome
+from treegate.hwgen.bundle.folder import write_whole
 
 
 def run(options: dict[str, Any]) -> Outcome:
@@ -111,7 +112,7 @@ def _synthetic(output: str, **options: Any) -> Outcome:
     if os.path.lexists(output):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), output)
     flows = treegate.synthetic(**options)
-    flows.to_csv(Path(output), index=False)
+    write_whole(Path(output), flows.to_csv(index=False).encode())
     return Outcome(
         lambda: {"flows": len(flows), "file": output},
         lambda: [f"Wrote {len(flows):,} synthetic flows to {output}"],

@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-import uuid
 from pathlib import Path
 
 from treegate.comparison import Comparison
+from treegate.hwgen.bundle.folder import check_writable, write_whole
 from treegate.hwgen.tools import cache_folder
 from treegate.ranking import Ranking
 from treegate.report.origin import Origin
@@ -27,18 +27,12 @@ def write_report(
         page = comparison_page(result, origin)
     path = Path(path or cache_folder("reports") / f"{hashlib.sha256(page).hexdigest()[:12]}.html")
     check_report_path(path)
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(page)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, page)
     return path
 
 
 def check_report_path(path: Path) -> None:
+    check_writable(path.resolve().parent)
     if path.is_file():
         with path.open("rb") as file:
             if file.read(len(OPENING)) == OPENING.encode():

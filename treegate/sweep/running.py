@@ -16,6 +16,7 @@ from treegate.delivery import Result, check_ready
 from treegate.flows import DataOptions, Dataset, Source, load
 from treegate.hwgen.cost.timing import check_router
 from treegate.options import BuildOptions, CoreOptions, FitOptions, check_known, pick
+from treegate.rank.jobs import end_with_parent
 from treegate.ranking import Ranking, RankOptions
 from treegate.report.origin import origin_of
 from treegate.sweep import cache
@@ -214,7 +215,9 @@ def _measure(
         return delayed(_keyed)(job.key, flows, fitting, estimate, timing)
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
-    parallel = Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)
+    parallel = Parallel(
+        return_as="generator_unordered", batch_size=1, max_nbytes=None, initializer=end_with_parent
+    )
     for key, outcome in parallel(map(call, pending)) if pending else ():
         found[key] = outcome
         if isinstance(outcome, Measured):
