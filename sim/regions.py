@@ -14,6 +14,8 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.tree import LEAF, Tree
 
+_EXACT_IN_FLOAT32 = 1 << 24
+
 
 class Span(NamedTuple):
     """The ranks from `low` to `high`, if any, and perhaps a gap."""
@@ -107,11 +109,12 @@ def path(design: Design, row: NDArray[np.float64]) -> list[str]:
 def _path(design: Design, tree: Tree, row: NDArray[np.float64]) -> list[str]:
     node, steps = 0, []
     while tree.left[node] != LEAF:
-        name = design.interface.inputs[tree.feature[node]].feature
+        port = design.interface.inputs[tree.feature[node]]
         value, threshold = float(np.float32(row[tree.feature[node]])), float(tree.threshold[node])
         goes_left = tree.missing_left[node] if np.isnan(value) else value <= threshold
-        outcome = f"{'<=' if goes_left else '>'} {threshold:.10g}"
-        steps.append(f"{name} {'is missing' if np.isnan(value) else outcome}")
+        whole = port.kind == "integer" and abs(threshold) < _EXACT_IN_FLOAT32
+        outcome = f"{'<=' if goes_left else '>'} {threshold // 1 if whole else threshold:.10g}"
+        steps.append(f"{port.feature} {'is missing' if np.isnan(value) else outcome}")
         node = tree.left[node] if goes_left else tree.right[node]
     return steps
 

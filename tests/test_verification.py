@@ -47,7 +47,7 @@ def test_a_threshold_off_by_one_fails_on_a_flow_at_that_threshold(off_by_one, tm
     assert {(found.flow["ttl"], found.given) for found in result.examples} == {(100, "low")}
     text = "\n".join(result.lines())
     assert re.search(r"model gives (mid|high), the Verilog low\n +flow: ttl=100, bytes=\d+", text)
-    assert "path: ttl > 99.5, bytes" in text
+    assert "path: ttl > 99, bytes" in text
     assert "ttl=100" in ElementTree.parse(junit).find(".//failure").text
     assert "out_class" in (saved / "waveform.vcd").read_text()
     assert set(pd.read_csv(saved / "failing_flows.csv")["ttl"]) == {100}

@@ -20,6 +20,8 @@ from treegate.flows.values import DataOptions, Feature, Rows, Source
 
 log = logging.getLogger(__name__)
 
+_QUICKLY_GROUPED = 1_000_000
+
 
 class Dataset:
     """What `load` returns. The flows themselves stay on disk until a method asks for them.
@@ -73,7 +75,8 @@ class Dataset:
 
     def training(self, features: Sequence[Feature]) -> Rows:
         """All training flows as sorted, distinct, weighted rows; sampled past a memory limit."""
-        log.info("grouping %s training flows", f"{self.training_flows:,}")
+        if self.training_flows > _QUICKLY_GROUPED:
+            log.info("grouping %s training flows", f"{self.training_flows:,}")
         survey = self._survey
 
         def batches() -> Iterator[list[NDArray[np.float64]]]:

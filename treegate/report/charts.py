@@ -8,6 +8,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -23,7 +24,7 @@ _INCHES = 3.6, 2.7
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dv"
 _ACCURACY, _FEATURES = "Held-out accuracy (%)", "Features (k)"
-_MOST_LABELS = 12
+_LABEL_SIZE = 0.12, 0.055  # as shares of a panel's width and height
 
 
 def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
@@ -53,7 +54,9 @@ def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
         elif panel != "accuracy":
             axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize=7, frameon=False)
+            axes.legend(
+                fontsize=7, frameon=False, loc="lower right" if panel == "front" else "best"
+            )
     return figure
 
 
@@ -109,13 +112,13 @@ def _mark_front(axes: Axes, sweep: Sweep) -> None:
     chosen = [group for group in sweep.groups if sweep.recommended in group.points]
     if chosen:
         axes.plot(*_plane(chosen), "o", ms=9, mfc="none", mec="black", label="Recommended")
-    axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
-    axes.margins(y=0.12)
-    # A label needs room: it is left out where it would run into the last one.
-    room, last = axes.get_xlim()[1] / _MOST_LABELS, None
-    for group, luts, accuracy in zip(sweep.front, *_plane(sweep.front), strict=True):
-        if last is None or luts > last + room:
-            label, last = f"k={group.points[0].k}", luts
-            axes.annotate(
-                label, (luts, accuracy), (0, 6), textcoords="offset points", size=7, ha="center"
-            )
+    most = axes.get_xlim()[1]
+    axes.set_xlim(min(sweep.front[0].mean("luts") - _LABEL_SIZE[0] * most, 0), 1.05 * most)
+    axes.margins(y=0.08)
+    # Nothing lies above and left of the front. A label is left out if it would touch the next one.
+    room = np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1) * _LABEL_SIZE
+    last = np.array([np.inf, np.inf])
+    for group, *point in reversed([*zip(sweep.front, *_plane(sweep.front), strict=True)]):
+        if (last - point > room).any():
+            label, last = f"k={group.points[0].k}", np.array(point)
+            axes.annotate(label, last, (-4, 3), textcoords="offset points", size=7, ha="right")
