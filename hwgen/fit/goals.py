@@ -73,7 +73,10 @@ class Steering:
             pool = self._allowed(self._walk(rung, 24))
             return self._trees(min(pool, key=lambda c: self._loss(c) + rung.price * c.luts))
 
-        tree = self._fit(rung, rung.price, effort=400)
+        # Rungs are far apart, so the price is that at which the ladder crosses the bar.
+        around = [r for r in self._ladder if r.price >= rung.price][-2:]
+        price = float(np.interp(bar, list(map(self._accuracy, around)), [r.price for r in around]))
+        tree = self._fit(rung, price, effort=400)
         full = explorer.full_tree_recall()
         judged = (full >= WELL_DETECTED) & (explorer.validation_flows >= _FEWEST_FLOWS_TO_JUDGE)
         for _ in range(8):
@@ -81,7 +84,7 @@ class Steering:
             if not lost.any():
                 break
             self._emphasis[lost] *= 3
-            tree = self._fit(tree, rung.price, effort=30)
+            tree = self._fit(tree, price, effort=30)
         return self._trees(tree)
 
     def smallest_reaching(self, accuracy: float) -> Trees:
