@@ -114,6 +114,7 @@ def main():
         store = (options.folder or scratch).absolute()
         store.mkdir(parents=True, exist_ok=True)
         warm_up(scratch)
+        print(f"--help: {measure('command', ['--help'])[0]:.2f} s", flush=True)
         for rows in options.rows:
             (flows := scratch / str(rows)).mkdir()
             for file in map(Path, reading.write(store, rows)):

@@ -5,7 +5,9 @@ import re
 
 def printable(text: object) -> str:
     """With control characters spelled out, so that it cannot steer a terminal or break XML."""
-    return re.sub(r"[^ -~]", lambda c: c[0] if c[0].isprintable() else ascii(c[0])[1:-1], str(text))
+    if (whole := str(text)).isprintable():
+        return whole
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in whole)
 
 
 def markdown(value: object) -> str:

@@ -26,7 +26,7 @@ class Outcome:
 
     def show(self, as_json: bool) -> None:
         if not as_json:
-            print(*map(printable, self.lines()), sep="\n")
+            print("\n".join(map(printable, self.lines())))
             return
         print(json.dumps(self.data(), allow_nan=False))
         if not self.passed:
