@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import treegate
+from treegate.sim import toolchain
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"(?ms)^```(python|console)\n(.*?)^```")
@@ -40,7 +41,8 @@ def as_python(language, text):
 def test_the_examples_run(page, tmp_path):
     treegate.synthetic(3000).to_csv(tmp_path / "flows.csv", index=False)
     blocks = [as_python(*block) for block in BLOCK.findall(page.read_text())]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    simulators = toolchain.icarus().folder, toolchain.verilator().program.parent
+    path = os.pathsep.join(map(str, [Path(sys.executable).parent, *simulators, os.environ["PATH"]]))
     done = subprocess.run(
         [sys.executable, "-c", PRELUDE + "".join(blocks)],
         cwd=tmp_path,
