@@ -3,8 +3,8 @@
     python bench/commands.py --rows 1000 100000 10000000 [--only build] [--ways command]
     python bench/commands.py --leaves 10 1000 100000
 
-The flows are synthetic. Simulators and Yosys are ready, but no result is cached. A function's time
-leaves out Python's start and the import of treegate.
+The flows are synthetic. Simulators and Yosys are ready, but no result is cached, save the LUT count
+of the core that `update` updates. A function's time leaves out Python's start and the imports.
 """
 
 import argparse
@@ -44,6 +44,7 @@ ON_TREES = (
     "synth {out}",
     "predict {out} {flows}",
 )
+UPDATE = "update {out}-reloadable {model} -o {out}-updated"
 CALL = """
 import json, sys, time, treegate
 options = json.loads(sys.argv[1])
@@ -62,7 +63,7 @@ def measure(way, arguments):
     command = [sys.executable, "-m", "treegate", *arguments]
     if way == "function":
         command = [sys.executable, "-c", CALL, json.dumps(parse(arguments))]
-    for part in ("builds", "results", "rankings", "points"):
+    for part in ("builds", "rankings", "points", *["results"] * (arguments[0] != "update")):
         shutil.rmtree(cache_folder(part))
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
@@ -125,6 +126,10 @@ def main():
             (model := scratch / "model.skops").write_bytes(dump_model(tree))
             table.to_parquet(flows := scratch / "flows.parquet")
             engine = "memory" if leaves > MEMORY_ENGINE_LEAVES else "network"
+            if "update" in (options.only or ["update"]):
+                core = scratch / "out-reloadable"
+                treegate.generate(tree, table, core, reloadable=True, check=True)
+                run(f"{leaves:,} leaves", [UPDATE], options, scratch / "out", model=model)
             values = {"model": model, "flows": flows, "engine": engine}
             run(f"{leaves:,} leaves", ON_TREES, options, scratch / "out", **values)
 

@@ -154,7 +154,8 @@ def deliver(
 ) -> Result:
     """Check the design on `flows`, and write it only if it passes. `known` goes into the result.
 
-    `running` is the reloadable core, if any, into which the design is going to be loaded.
+    `running` is the reloadable core, if any, into which the design is going to be loaded. The
+    cost is then that core's, whose count is as a rule in the cache.
     """
     target, timing = options.get("target", Hardware.target), options.get("mhz") is not None
 
@@ -163,7 +164,7 @@ def deliver(
         log.info("Waiting for synthesis")
         return verification
 
-    verification, cost = together(verified, lambda: measure(design, target, timing))
+    verification, cost = together(verified, lambda: measure(running or design, target, timing))
     result = Result(Path(output), design, cost, verification, **known)
     if result.passed:
         write_result(result, columns)

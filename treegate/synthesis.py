@@ -11,6 +11,7 @@ from treegate.hwgen.cost.estimate import estimate_luts
 from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
+from treegate.hwgen.memory.core import without_contents
 from treegate.hwgen.model.integer import on_ports
 from treegate.hwgen.tools import together
 
@@ -71,7 +72,7 @@ def measure(design: Design, target: str, timing: bool = False) -> Cost:
     core = _for_counting(device, interface.core_name) if interface.engine == "memory" else device
     areas = together(
         lambda: count_cells(design.core, interface.core_name, core),
-        lambda: count_cells(design.wrapper, interface.name, device, design.core),
+        lambda: count_cells(design.wrapper, interface.name, device, without_contents(design.core)),
     )
     if not timing:
         return Cost(target, device.lut_size, *areas)

@@ -15,6 +15,7 @@ from treegate.hwgen.model.tree import Tree
 
 _BLOCK_MEMORY = re.compile(rf"^  (reg \[\d+:0\] {BLOCK}\d+ \[)", re.MULTILINE)
 _CONTENTS = re.compile(rf"^    {BLOCK}\d+\[([1-9]\d*)\] = ", re.MULTILINE)
+_WORD = re.compile(rf"^    {BLOCK}\d+\[\d+\] = \d+'h\w+;\n", re.MULTILINE)
 _WORDS_IN_PIECE = 32
 
 
@@ -46,6 +47,11 @@ def memory_verilog(interface: Interface, layout: Layout) -> str:
     text = core_verilog(interface, MemoryCore(interface, layout))
     text = _CONTENTS.sub(_in_pieces, text)
     return _BLOCK_MEMORY.sub(r"  (* {} *)\n  \1".format(style.replace("'", '"')), text)
+
+
+def without_contents(verilog: str) -> str:
+    """A core with its block memories blank. Yosys takes minutes to read those of a large one."""
+    return _WORD.sub("", verilog)
 
 
 def _in_pieces(word: re.Match[str]) -> str:
