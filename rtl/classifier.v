@@ -29,8 +29,6 @@ module classifier (
   wire leaving;
   reg [1:0] line_sideband0;
   reg [1:0] line_sideband1;
-  reg [1:0] line_sideband10;
-  reg [1:0] line_sideband11;
   reg [1:0] line_sideband2;
   reg [1:0] line_sideband3;
   reg [1:0] line_sideband4;
@@ -38,11 +36,8 @@ module classifier (
   reg [1:0] line_sideband6;
   reg [1:0] line_sideband7;
   reg [1:0] line_sideband8;
-  reg [1:0] line_sideband9;
   reg line_valid0;
   reg line_valid1;
-  reg line_valid10;
-  reg line_valid11;
   reg line_valid2;
   reg line_valid3;
   reg line_valid4;
@@ -50,7 +45,6 @@ module classifier (
   reg line_valid6;
   reg line_valid7;
   reg line_valid8;
-  reg line_valid9;
   wire [2:0] out_class;
   wire out_valid;
   wire output_free;
@@ -87,19 +81,53 @@ module classifier (
   end
   assign ring_class = ring[read_slot];
   assign in_valid = s_axis_tvalid & s_axis_tready;
-  assign leaving = s_axis_tready & line_valid11;
+  assign leaving = s_axis_tready & line_valid8;
   assign waiting = spare_valid | leaving;
   assign _00_ = ~ m_axis_tvalid;
   assign output_free = m_axis_tready | _00_;
   assign rst = ~ aresetn;
   assign _02_ = write_slot + 1'h1;
   assign _03_ = read_slot + 1'h1;
-  assign _04_ = s_axis_tready ? { line_sideband11, ring_class } : spare;
+  assign _04_ = s_axis_tready ? { line_sideband8, ring_class } : spare;
   assign _06_ = waiting | _05_;
   assign _05_ = ~ output_free;
   assign _07_ = waiting & _05_;
   assign _08_ = ~ waiting;
   assign _01_ = _08_ | output_free;
+  always @(posedge aclk)
+    if (rst) write_slot <= 4'h0;
+    else if (out_valid) write_slot <= _02_;
+  always @(posedge aclk)
+    if (rst) read_slot <= 4'h0;
+    else if (leaving) read_slot <= _03_;
+  always @(posedge aclk)
+    if (s_axis_tready) spare <= { line_sideband8, ring_class };
+  always @(posedge aclk)
+    if (output_free) verdicts__payload <= _04_;
+  always @(posedge aclk)
+    if (rst) m_axis_tvalid <= 1'h0;
+    else m_axis_tvalid <= _06_;
+  always @(posedge aclk)
+    if (rst) spare_valid <= 1'h0;
+    else spare_valid <= _07_;
+  always @(posedge aclk)
+    if (rst) s_axis_tready <= 1'h0;
+    else s_axis_tready <= _01_;
+  always @(posedge aclk)
+    if (rst) line_valid0 <= 1'h0;
+    else if (s_axis_tready) line_valid0 <= s_axis_tvalid;
+  always @(posedge aclk)
+    if (s_axis_tready) line_sideband0 <= { s_axis_tuser, s_axis_tlast };
+  always @(posedge aclk)
+    if (rst) line_valid1 <= 1'h0;
+    else if (s_axis_tready) line_valid1 <= line_valid0;
+  always @(posedge aclk)
+    if (s_axis_tready) line_sideband1 <= line_sideband0;
+  always @(posedge aclk)
+    if (rst) line_valid2 <= 1'h0;
+    else if (s_axis_tready) line_valid2 <= line_valid1;
+  always @(posedge aclk)
+    if (s_axis_tready) line_sideband2 <= line_sideband1;
   always @(posedge aclk)
     if (rst) line_valid3 <= 1'h0;
     else if (s_axis_tready) line_valid3 <= line_valid2;
@@ -130,55 +158,6 @@ module classifier (
     else if (s_axis_tready) line_valid8 <= line_valid7;
   always @(posedge aclk)
     if (s_axis_tready) line_sideband8 <= line_sideband7;
-  always @(posedge aclk)
-    if (rst) line_valid9 <= 1'h0;
-    else if (s_axis_tready) line_valid9 <= line_valid8;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband9 <= line_sideband8;
-  always @(posedge aclk)
-    if (rst) line_valid10 <= 1'h0;
-    else if (s_axis_tready) line_valid10 <= line_valid9;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband10 <= line_sideband9;
-  always @(posedge aclk)
-    if (rst) line_valid11 <= 1'h0;
-    else if (s_axis_tready) line_valid11 <= line_valid10;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband11 <= line_sideband10;
-  always @(posedge aclk)
-    if (rst) write_slot <= 4'h0;
-    else if (out_valid) write_slot <= _02_;
-  always @(posedge aclk)
-    if (rst) read_slot <= 4'h0;
-    else if (leaving) read_slot <= _03_;
-  always @(posedge aclk)
-    if (s_axis_tready) spare <= { line_sideband11, ring_class };
-  always @(posedge aclk)
-    if (output_free) verdicts__payload <= _04_;
-  always @(posedge aclk)
-    if (rst) m_axis_tvalid <= 1'h0;
-    else m_axis_tvalid <= _06_;
-  always @(posedge aclk)
-    if (rst) spare_valid <= 1'h0;
-    else spare_valid <= _07_;
-  always @(posedge aclk)
-    if (rst) s_axis_tready <= 1'h0;
-    else s_axis_tready <= _01_;
-  always @(posedge aclk)
-    if (rst) line_valid0 <= 1'h0;
-    else if (s_axis_tready) line_valid0 <= s_axis_tvalid;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband0 <= { s_axis_tuser, s_axis_tlast };
-  always @(posedge aclk)
-    if (rst) line_valid1 <= 1'h0;
-    else if (s_axis_tready) line_valid1 <= line_valid0;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband1 <= line_sideband0;
-  always @(posedge aclk)
-    if (rst) line_valid2 <= 1'h0;
-    else if (s_axis_tready) line_valid2 <= line_valid1;
-  always @(posedge aclk)
-    if (s_axis_tready) line_sideband2 <= line_sideband1;
   classifier_core core (
     .clk(aclk),
     .dst_to_src_avg_throughput(s_axis_tdata[31:0]),
@@ -202,8 +181,6 @@ module classifier (
     m_axis_tvalid = 1'h0;
     line_sideband0 = 2'h0;
     line_sideband1 = 2'h0;
-    line_sideband10 = 2'h0;
-    line_sideband11 = 2'h0;
     line_sideband2 = 2'h0;
     line_sideband3 = 2'h0;
     line_sideband4 = 2'h0;
@@ -211,11 +188,8 @@ module classifier (
     line_sideband6 = 2'h0;
     line_sideband7 = 2'h0;
     line_sideband8 = 2'h0;
-    line_sideband9 = 2'h0;
     line_valid0 = 1'h0;
     line_valid1 = 1'h0;
-    line_valid10 = 1'h0;
-    line_valid11 = 1'h0;
     line_valid2 = 1'h0;
     line_valid3 = 1'h0;
     line_valid4 = 1'h0;
@@ -223,7 +197,6 @@ module classifier (
     line_valid6 = 1'h0;
     line_valid7 = 1'h0;
     line_valid8 = 1'h0;
-    line_valid9 = 1'h0;
     read_slot = 4'h0;
     spare = 5'h00;
     spare_valid = 1'h0;

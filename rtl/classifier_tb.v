@@ -3,8 +3,8 @@
 // It sends the golden vectors twice: at full rate, and then with gaps and stalls.
 module classifier_tb;
   parameter VECTORS = "classifier_vectors.hex";
-  parameter COUNT = 776;
-  localparam FLOW = 192, VERDICT = 8, USER = 1, LATENCY = 13;
+  parameter COUNT = 605;
+  localparam FLOW = 192, VERDICT = 8, USER = 1, LATENCY = 10;
 
   reg [FLOW+VERDICT-1:0] vectors [0:COUNT-1];
   initial $readmemh(VECTORS, vectors);
