@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 _PREPARE_SECONDS = 1200
 _LEAST_FREE_BYTES = 1 << 20
-_A, _B = TypeVar("_A"), TypeVar("_B")
+_A = TypeVar("_A")
+_B = TypeVar("_B")
 
 
 class ToolError(RuntimeError):

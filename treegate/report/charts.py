@@ -121,4 +121,6 @@ def _mark_front(axes: Axes, sweep: Sweep) -> None:
     for group, *point in reversed([*zip(sweep.front, *_plane(sweep.front), strict=True)]):
         if (last - point > room).any():
             label, last = f"k={group.points[0].k}", np.array(point)
-            axes.annotate(label, last, (-4, 3), textcoords="offset points", size=7, ha="right")
+            axes.annotate(
+                label, (point[0], point[1]), (-4, 3), textcoords="offset points", size=7, ha="right"
+            )
