@@ -88,7 +88,7 @@ module classifier (
   assign rst = ~ aresetn;
   assign _02_ = write_slot + 1'h1;
   assign _03_ = read_slot + 1'h1;
-  assign _04_ = s_axis_tready ? { line_sideband8, ring_class } : spare;
+  assign _04_ = spare_valid ? spare : { line_sideband8, ring_class };
   assign _06_ = waiting | _05_;
   assign _05_ = ~ output_free;
   assign _07_ = waiting & _05_;

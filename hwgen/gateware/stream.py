@@ -98,7 +98,8 @@ class StreamClassifier(wiring.Component):
         with m.If(advance):
             m.d.sync += spare.eq(arriving)
         with m.If(free):
-            m.d.sync += output.eq(Mux(advance, arriving, spare))
+            # On `advance`, synthesis would share this multiplexer with the spare's: a slower route.
+            m.d.sync += output.eq(Mux(spare_valid, spare, arriving))
         m.d.sync += [
             verdicts.valid.eq(waiting | ~free),
             spare_valid.eq(waiting & ~free),
