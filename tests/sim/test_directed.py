@@ -82,4 +82,4 @@ def test_a_leaf_that_no_flow_can_reach_is_not_counted():
 
 
 def test_a_path_names_each_test_as_it_came_out():
-    assert path(cores.stairs(), np.array([100.0, 999.0])) == ["ttl > 99.5", "bytes <= 999.5"]
+    assert path(cores.stairs(), np.array([100.0, 999.0])) == ["ttl > 99", "bytes <= 999"]
