@@ -84,3 +84,19 @@ input()
         parent.kill()
         # The workers hold the other end of the pipe for as long as they live.
         assert parent.communicate(timeout=60)[0] == b""
+
+
+def test_workers_that_are_still_starting_end_with_it_too():
+    program = """
+import joblib, multiprocessing, os, threading, time
+from treegate.rank.jobs import run
+def die():
+    while len(multiprocessing.active_children()) < 2:
+        time.sleep(0.01)
+    os._exit(9)
+threading.Thread(target=die).start()
+with joblib.parallel_config(n_jobs=2):
+    run([lambda: time.sleep(5)] * 2, "processes")
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    assert subprocess.run([sys.executable, "-c", program], **pipes, timeout=60).returncode == 9

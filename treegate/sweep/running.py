@@ -16,7 +16,7 @@ from treegate.delivery import Result, check_ready
 from treegate.flows import DataOptions, Dataset, Source, load
 from treegate.hwgen.cost.timing import check_router
 from treegate.options import BuildOptions, CoreOptions, FitOptions, check_known, pick
-from treegate.rank.jobs import end_with_parent
+from treegate.rank.jobs import ending_with_us
 from treegate.ranking import Ranking, RankOptions
 from treegate.report.origin import origin_of
 from treegate.sweep import cache
@@ -216,7 +216,7 @@ def _measure(
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
     parallel = Parallel(
-        return_as="generator_unordered", batch_size=1, max_nbytes=None, initializer=end_with_parent
+        return_as="generator_unordered", batch_size=1, max_nbytes=None, **ending_with_us()
     )
     for key, outcome in parallel(map(call, pending)) if pending else ():
         found[key] = outcome
