@@ -155,3 +155,18 @@ def test_an_interrupt_that_a_library_disguises_is_still_one(monkeypatch):
 
     monkeypatch.setattr("treegate.cli.commands.run", disguising)
     assert main(["inspect", "flows.csv"]) == 130
+
+
+def test_an_interrupt_that_a_worker_passes_on_is_one_too(monkeypatch):
+    def passing_on(options):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("treegate.cli.commands.run", passing_on)
+    assert main(["inspect", "flows.csv"]) == 130
+
+
+@pytest.mark.parametrize(("name", "start"), [("f.csv.gz", b"\x1f\x8b"), ("f.csv.zip", b"PK")])
+def test_synthetic_flows_are_compressed_as_their_name_says(tmp_path, name, start):
+    assert main(["synthetic", "--rows", "50", "-o", str(tmp_path / name)]) == 0
+    assert [path.read_bytes()[:2] for path in tmp_path.iterdir()] == [start]
+    assert treegate.inspect(tmp_path / name).rows == 50

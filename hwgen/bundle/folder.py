@@ -8,7 +8,6 @@ import os
 import shutil
 import signal
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -47,17 +46,20 @@ def publish(
                     (folder / name).unlink(missing_ok=True)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write one file, or on a fault leave it as it was."""
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A file of the same name to write, which takes the place of `path` unless there is a fault."""
     path = path.resolve()
     check_writable(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".treegate-draft-") as folder:
+        yield (draft := Path(folder, path.name))
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    with drafted(path) as draft:
+        draft.write_bytes(content)
 
 
 def check_writable(folder: Path) -> None:

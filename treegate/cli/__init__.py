@@ -41,7 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (Exception, KeyboardInterrupt) as error:
-        if stops:  # compiled code turns an interrupt into an error of its own
+        # Compiled code turns an interrupt into an error of its own.
+        if stops or isinstance(error, KeyboardInterrupt):
             complain("interrupted")
             return _INTERRUPTED
         if os.environ.get("TREEGATE_DEBUG"):

@@ -11,7 +11,7 @@ from typing import Any
 import treegate
 from treegate.cli import summaries
 from treegate.cli.terminal import Outcome
-from treegate.hwgen.bundle.folder import write_whole
+from treegate.hwgen.bundle.folder import drafted
 
 
 def run(options: dict[str, Any]) -> Outcome:
@@ -112,7 +112,8 @@ def _synthetic(output: str, **options: Any) -> Outcome:
     if os.path.lexists(output):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), output)
     flows = treegate.synthetic(**options)
-    write_whole(Path(output), flows.to_csv(index=False).encode())
+    with drafted(Path(output)) as draft:
+        flows.to_csv(draft, index=False)
     return Outcome(
         lambda: {"flows": len(flows), "file": output},
         lambda: [f"Wrote {len(flows):,} synthetic flows to {output}"],
