@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, get_args
 
 from treegate.hwgen.bundle.design import Design
@@ -118,8 +117,8 @@ def _core(
     inputs = choose_inputs(columns, *trees, widest_fixed=hardware.widest_fixed)
     model = on_ports(trees, inputs)
     if hardware.stages == 1 and len(trees) == 1:
-        logics = [map_logic(model, size, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES]
-        return _smallest_in_one_stage(logics, classes, hardware)
+        one, other = (map_logic(model, size, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES)
+        return _smallest_in_one_stage(one, other, classes, hardware)
     logic = map_logic(model, hardware.device.lut_size)
     if hardware.mhz is None:
         return _pipelined(logic, classes, hardware, hardware.stages)
@@ -143,13 +142,13 @@ def _core(
 
 
 def _smallest_in_one_stage(
-    logics: Sequence[Logic], classes: tuple[Label, ...], hardware: Hardware
+    one: Logic, other: Logic, classes: tuple[Label, ...], hardware: Hardware
 ) -> tuple[Interface, str]:
     def counted(logic: Logic) -> tuple[int, tuple[Interface, str]]:
         interface, core = _pipelined(logic, classes, hardware, 1)
         return count_cells(core, interface.core_name, hardware.device).luts, (interface, core)
 
-    both = together(*(partial(counted, logic) for logic in logics))
+    both = together(lambda: counted(one), lambda: counted(other))
     return min(both, key=lambda pair: pair[0])[1]
 
 
