@@ -126,7 +126,8 @@ def main():
             (model := scratch / "model.skops").write_bytes(dump_model(tree))
             table.to_parquet(flows := scratch / "flows.parquet")
             engine = "memory" if leaves > MEMORY_ENGINE_LEAVES else "network"
-            if "update" in (options.only or ["update"]):
+            # Synthesis of a larger reloadable core would take most of the run.
+            if leaves <= MEMORY_ENGINE_LEAVES and "update" in (options.only or ["update"]):
                 core = scratch / "out-reloadable"
                 treegate.generate(tree, table, core, reloadable=True, check=True)
                 run(f"{leaves:,} leaves", [UPDATE], options, scratch / "out", model=model)
