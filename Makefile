@@ -1,16 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+STARTER := build/starter
+VERSION := $(file < .python-version)
 
-.PHONY: setup test lint types wheel-test demo rtl bench lock
+.PHONY: setup quick test lint types wheel-test demo rtl bench lock
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+# Any Python can start this. It runs outside the checkout, where .python-version does not bind it.
+$(STARTER)/bin/uv:
+	cd / && $(PYTHON) -m venv $(abspath $(STARTER))
+	$(STARTER)/bin/python -m pip install --quiet --constraint requirements.lock uv py-rattler
+
+# The Python of .python-version: one that is installed, or else conda-forge's.
+.venv/ready: pyproject.toml requirements.lock .python-version | $(STARTER)/bin/uv
+	$(STARTER)/bin/uv venv --quiet --clear --no-python-downloads 2>/dev/null || { \
+		$(STARTER)/bin/python -P sim/download.py install $(CURDIR)/.python python=$(VERSION) && \
+		$(STARTER)/bin/uv venv --quiet --clear --python .python/bin/python; }
+	$(STARTER)/bin/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--requirement requirements.lock --editable .
 	touch $@
+
+# The tests that need no simulator, synthesis or real data.
+quick: setup
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal
@@ -19,14 +32,11 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy does not follow setuptools' package-dir, so it reads the installed shape from links.
 types: setup
-	rm -rf build/types/treegate && mkdir -p build/types/treegate
-	ln -s $(abspath $(wildcard treegate/*) rank hwgen sim) build/types/treegate/
-	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p treegate
+	$(BIN)/mypy -p treegate
 
 lock:
-	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev \
+	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version $(VERSION) --extra dev \
 		--no-header --no-annotate pyproject.toml - --output-file requirements.lock
 
 DEMO_FLOWS := build/synthetic_flows.csv

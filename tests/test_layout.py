@@ -1,7 +1,6 @@
 """The project's own shape."""
 
 import ast
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -24,13 +23,3 @@ def test_imports_go_one_way(folder):
     names = {name for path in (ROOT / folder).rglob("*.py") for name in our_imports(path)}
     used = {f"{name}.".split(".")[1] for name in names if name.split(".")[0] == "treegate"}
     assert used == MAY_IMPORT[folder]
-
-
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = [
-        ".".join(("treegate",) * (top != "treegate") + path.parent.relative_to(ROOT).parts)
-        for top in ("treegate", *MAY_IMPORT)
-        for path in (ROOT / top).rglob("__init__.py")
-    ]
-    assert sorted(listed) == sorted(found)

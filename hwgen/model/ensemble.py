@@ -60,7 +60,7 @@ def model_of(
     forest = RandomForestClassifier(n_estimators=len(trees))
     forest.estimators_ = [to_sklearn(tree, np.arange(len(classes)), features) for tree in trees]
     forest.classes_, forest.n_classes_, forest.n_outputs_ = classes, len(classes), 1
-    forest.n_features_in_ = features
+    forest.n_features_in_, forest.is_categorical_ = features, None
     if names is not None:
         forest.feature_names_in_ = np.array(names, dtype=object)
     return forest

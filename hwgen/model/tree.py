@@ -13,6 +13,8 @@ from sklearn.tree import _tree as sklearn_tree
 LEAF = -1
 MAX_NODES = 1 << 19
 MAX_CLASSES = 1 << 12
+# Values of `split_kind` in scikit-learn's nodes.
+_LEAF_KIND, _NUMERIC_KIND = -1, 0
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,8 @@ def read_nodes(fitted: Any) -> Tree:
             raise ValueError(f"the tree has {count:,} {what}; the limit is {limit:,}")
     if not 0 < fitted.node_count <= fitted.capacity:
         raise ValueError("the model is damaged: its node count does not match its nodes")
+    if (fitted.__getstate__()["nodes"]["split_kind"] > _NUMERIC_KIND).any():
+        raise ValueError("the model uses categorical splits, which treegate does not support")
     return Tree(
         left=fitted.children_left.copy(),
         right=fitted.children_right.copy(),
@@ -126,12 +130,15 @@ def to_sklearn(
     nodes["feature"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.feature)
     nodes["threshold"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.threshold)
     nodes["missing_go_to_left"] = tree.missing_left
+    nodes["split_kind"] = np.where(is_leaf, _LEAF_KIND, _NUMERIC_KIND)
     nodes["impurity"] = 1 - (tree.shares**2).sum(axis=1)
     nodes["n_node_samples"] = np.ceil(tree.weight)
     nodes["weighted_n_node_samples"] = tree.weight
 
     model = DecisionTreeClassifier()
-    model.tree_ = sklearn_tree.Tree(features, np.array([len(classes)], dtype=np.intp), 1)
+    no_categories = np.full(features, -1, dtype=np.intp)
+    class_counts = np.array([len(classes)], dtype=np.intp)
+    model.tree_ = sklearn_tree.Tree(features, class_counts, 1, no_categories)
     model.tree_.__setstate__(
         {
             "max_depth": tree.depth,
@@ -142,6 +149,7 @@ def to_sklearn(
     )
     model.classes_, model.n_classes_, model.n_outputs_ = classes, len(classes), 1
     model.n_features_in_ = model.max_features_ = features
+    model.is_categorical_ = None
     if names is not None:
         model.feature_names_in_ = np.array(names, dtype=object)
     return model
