@@ -24,8 +24,8 @@ from engines import noisy_tree
 
 import treegate
 from treegate.cli.arguments import parse
+from treegate.hwgen.host.tools import cache_folder
 from treegate.hwgen.model.storage import dump_model
-from treegate.hwgen.tools import cache_folder
 
 MEMORY_ENGINE_LEAVES = 10_000
 ON_FLOWS = (

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 from unittest import mock
 
 from treegate.hwgen.cost import synthesis, timing
+from treegate.hwgen.host.tools import run_tool, run_yowasp
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
-from treegate.hwgen.tools import run_tool, run_yowasp
 
 TOP = "peer"
 _VHDL = ("Constants", "Types", "Arrays0", "Split", "Tree", "AddReduce", "BDT", "BDTTop")

@@ -9,19 +9,19 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
+from treegate.hwgen.engines.memory.capacity import check_room
+from treegate.hwgen.engines.memory.core import layout_within, memory_verilog, reloadable_layout
+from treegate.hwgen.engines.memory.layout import lay_out
 from treegate.hwgen.gateware.core import Core
 from treegate.hwgen.gateware.verilog import core_verilog, wrapper_verilog
+from treegate.hwgen.host.tools import together
 from treegate.hwgen.logic.network import Logic, check_stages, map_logic, pipeline
-from treegate.hwgen.memory.capacity import check_room
-from treegate.hwgen.memory.core import layout_within, memory_verilog, reloadable_layout
-from treegate.hwgen.memory.layout import lay_out
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import integer_model, on_ports
 from treegate.hwgen.model.interface import Engine, Interface, Label, check_user_width
 from treegate.hwgen.model.names import check_identifier
 from treegate.hwgen.model.quantize import USUAL_WIDTH, Column, choose_inputs
 from treegate.hwgen.model.tree import Tree
-from treegate.hwgen.tools import together
 
 log = logging.getLogger(__name__)
 

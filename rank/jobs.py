@@ -12,7 +12,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 Result = TypeVar("Result")
 
 
-def run(
+def run[Result](
     jobs: Iterable[Callable[[], Result]], prefer: Literal["threads", "processes"] = "threads"
 ) -> list[Result]:
     """Call the jobs on joblib's current backend, and give their results in order.
@@ -42,6 +42,6 @@ def _end_with(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _quietly(job: Callable[[], Result]) -> Result:
+def _quietly[Result](job: Callable[[], Result]) -> Result:
     with warnings.catch_warnings(action="ignore"):  # this may be another process
         return job()

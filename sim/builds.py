@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
-from treegate.hwgen.tools import ToolError, ToolTimeoutError, cache_folder, run_tool
+from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, cache_folder, run_tool
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)

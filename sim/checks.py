@@ -30,7 +30,7 @@ class Flows:
         return cls(rows, words, design.verdicts(rows))
 
     @classmethod
-    def joined(cls, parts: Sequence["Flows"]) -> Self:
+    def joined(cls, parts: Sequence[Flows]) -> Self:
         return cls(
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.words for part in parts]),
@@ -40,7 +40,7 @@ class Flows:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice | NDArray[np.intp]) -> "Flows":
+    def __getitem__(self, which: slice | NDArray[np.intp]) -> Flows:
         return Flows(self.rows[which], self.words[which], self.verdicts[which])
 
 
@@ -70,7 +70,7 @@ class Check:
     def passed(self) -> bool:
         return not self.wrong and self.fault is None
 
-    def __add__(self, other: "Check") -> "Check":
+    def __add__(self, other: Check) -> Check:
         """The same test over the flows of both."""
         examples = (self.examples + other.examples)[:KEPT_FLOWS]
         totals = self.flows + other.flows, self.wrong + other.wrong

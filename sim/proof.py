@@ -16,8 +16,8 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.gateware.stream import ring_slots
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.vectors import unpack
+from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, run_yowasp
 from treegate.hwgen.model.ensemble import whole_scores
-from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_yowasp
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.regions import regions_of
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.vectors import hexadecimal
-from treegate.hwgen.tools import ToolError
+from treegate.hwgen.host.tools import ToolError
 from treegate.sim import builds, toolchain
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
@@ -66,7 +66,7 @@ def run_benches(
         for test in tests:
             try:
                 result = json.loads((folder / f"{test}.json").read_text())
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 return [*checks, Check(name, test, fault=stopped)]
             given = np.array(result["verdicts"], dtype=np.intp)
             checks.append(compare(name, test, flows[: shares.get(test)], given, result["fault"]))

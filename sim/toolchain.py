@@ -13,7 +13,7 @@ from typing import Literal
 from filelock import FileLock
 from find_libpython import find_libpython
 
-from treegate.hwgen.tools import ToolError, cache_folder, run_tool
+from treegate.hwgen.host.tools import ToolError, cache_folder, run_tool
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from treegate.generating import generate as generate
     from treegate.hwgen.bundle.store import open_bundle as open_bundle
     from treegate.hwgen.fit.estimator import LutTreeClassifier as LutTreeClassifier
-    from treegate.hwgen.tools import ToolError as ToolError
+    from treegate.hwgen.host.tools import ToolError as ToolError
     from treegate.parallel import workers as workers
     from treegate.predicting import predict as predict
     from treegate.ranking import Ranking as Ranking
@@ -32,7 +32,7 @@ _HOMES = {
     "Ranking": "ranking",
     "Result": "delivery",
     "Sweep": "sweep.results",
-    "ToolError": "hwgen.tools",
+    "ToolError": "hwgen.host.tools",
     "build": "building",
     "compare": "comparison",
     "diff": "difference",

@@ -12,15 +12,15 @@ import pandas as pd
 
 from treegate.findings import Verification
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.folder import check_replaceable
 from treegate.hwgen.bundle.manifest import MANIFEST, describe
 from treegate.hwgen.bundle.store import MODEL, write_bundle
 from treegate.hwgen.compile import Hardware
 from treegate.hwgen.handoff.files import image_name
+from treegate.hwgen.host.folder import check_replaceable
+from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.interface import Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF
-from treegate.hwgen.tools import together
 from treegate.options import CoreOptions
 from treegate.ports import saturating
 from treegate.ranking import Ranking

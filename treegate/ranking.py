@@ -14,7 +14,7 @@ import pandas as pd
 from treegate import rank
 from treegate.choices import FILTERS, METHODS, WEIGHTS
 from treegate.flows import DataOptions, Dataset, Feature, Source, load
-from treegate.hwgen.bundle.folder import write_whole
+from treegate.hwgen.host.folder import write_whole
 from treegate.rank.base import check_size
 from treegate.rank.filters import check_filters
 

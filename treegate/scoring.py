@@ -46,11 +46,11 @@ class Scores:
 
     @property
     def recall(self) -> list[float | None]:
-        return list(map(_rate, self.confusion.diagonal(), self.support))
+        return list(map(_rate, self.confusion.diagonal(), self.support, strict=True))
 
     @property
     def precision(self) -> list[float | None]:
-        return list(map(_rate, self.confusion.diagonal(), self.confusion.sum(axis=0)))
+        return list(map(_rate, self.confusion.diagonal(), self.confusion.sum(axis=0), strict=True))
 
     @property
     def macro_f1(self) -> float:

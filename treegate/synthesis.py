@@ -11,9 +11,9 @@ from treegate.hwgen.cost.estimate import estimate_luts
 from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import check_router, clock_rate
-from treegate.hwgen.memory.core import without_contents
+from treegate.hwgen.engines.memory.core import without_contents
+from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.integer import on_ports
-from treegate.hwgen.tools import together
 
 log = logging.getLogger(__name__)
 

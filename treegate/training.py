@@ -13,11 +13,11 @@ from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model, core_luts
+from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES
+from treegate.hwgen.engines.memory.layout import CapacityError
+from treegate.hwgen.engines.memory.pruning import pruned
 from treegate.hwgen.fit.estimator import LutTreeClassifier, check_goals, starting_committee
 from treegate.hwgen.fit.snap import snap
-from treegate.hwgen.memory.capacity import MAX_LEVELS, MAX_NODES
-from treegate.hwgen.memory.layout import CapacityError
-from treegate.hwgen.memory.pruning import pruned
 from treegate.hwgen.model.ensemble import Trees, model_of, trees_of
 from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.quantize import Column

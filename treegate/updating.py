@@ -21,8 +21,8 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
 from treegate.hwgen.compile import Hardware, compile_within, single_tree
+from treegate.hwgen.engines.memory.image import checksum
 from treegate.hwgen.importers.loading import import_model, read_model
-from treegate.hwgen.memory.image import checksum
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.quantize import Column

@@ -14,10 +14,10 @@ from treegate.findings import Mismatch, Verification, explain
 from treegate.flows import Source, read
 from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.folder import check_replaceable, check_writable, publish, write_whole
 from treegate.hwgen.bundle.store import Bundle, open_bundle
 from treegate.hwgen.handoff.files import file_names, handoff_files, image_name
 from treegate.hwgen.handoff.vectors import read_vectors
+from treegate.hwgen.host.folder import check_replaceable, check_writable, publish, write_whole
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
 from treegate.sim.proof import prove_core, prove_wrapper

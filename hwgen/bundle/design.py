@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.hwgen.memory.image import load_image
-from treegate.hwgen.memory.layout import Layout, lay_out
+from treegate.hwgen.engines.memory.image import load_image
+from treegate.hwgen.engines.memory.layout import Layout, lay_out
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface

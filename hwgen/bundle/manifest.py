@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, Capacity
+from treegate.hwgen.engines.memory.image import fingerprint
+from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL
 from treegate.hwgen.logic.network import check_stages
-from treegate.hwgen.memory.capacity import MAX_LEVELS, Capacity
-from treegate.hwgen.memory.image import fingerprint
-from treegate.hwgen.memory.layout import CLOCKS_PER_LEVEL
 from treegate.hwgen.model.formats import Input, Kind
 from treegate.hwgen.model.interface import Interface
 

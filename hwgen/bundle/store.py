@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.folder import locked, publish
 from treegate.hwgen.bundle.manifest import MANIFEST, describe, parse
+from treegate.hwgen.host.folder import locked, publish
 from treegate.hwgen.model.ensemble import trees_of
 from treegate.hwgen.model.storage import dump_model, load_model
 

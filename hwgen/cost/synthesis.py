@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from treegate.hwgen.cost.targets import Target
-from treegate.hwgen.tools import ToolError, cache_folder, run_yowasp
+from treegate.hwgen.host.tools import ToolError, cache_folder, run_yowasp
 
 SECONDS = 4 * 3600
 
@@ -53,7 +53,7 @@ def remembered(job: Callable[[Path], Any], files: Mapping[str, str], recipe: str
     entry = cache_folder("results") / f"{hashlib.sha256(key).hexdigest()}.json"
     try:
         return json.loads(entry.read_text())
-    except (FileNotFoundError, ValueError):  # not there, or not yet whole
+    except FileNotFoundError, ValueError:  # not there, or not yet whole
         pass
     with tempfile.TemporaryDirectory(prefix="treegate-") as folder:
         for name, text in files.items():

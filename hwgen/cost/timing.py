@@ -9,7 +9,7 @@ from amaranth.hdl import Cat, ClockSignal, Instance, Module, Signal
 
 from treegate.hwgen.cost.synthesis import SECONDS, remembered
 from treegate.hwgen.cost.targets import TARGETS, Target
-from treegate.hwgen.tools import run_yowasp
+from treegate.hwgen.host.tools import run_yowasp
 
 _CLOCKS = ("clk", "aclk")
 _ROUTE = ("--freq", "400", "--timing-allow-fail", "--seed", "1")

@@ -24,7 +24,7 @@ class Committee:
     votes: tuple[float, ...]
 
     @classmethod
-    def of_leaves(cls, kind: Kind, size: int) -> "Committee":
+    def of_leaves(cls, kind: Kind, size: int) -> Committee:
         return cls(kind, (ONE_LEAF,) * size, (1,) * size)
 
     @property
@@ -45,7 +45,7 @@ class Committee:
 
     def improved(
         self, problem: Problem, price: float, effort: float, random: np.random.Generator
-    ) -> "Committee":
+    ) -> Committee:
         """Each member improved in turn, with the others' comparators free.
 
         A forest's members each see a resampling of the flows. Boosted ones weigh up the flows that
@@ -71,7 +71,7 @@ class Committee:
                 weights *= problem.weights.sum() / weights.sum()
         return Committee(self.kind, tuple(members), tuple(votes))._with_whole_votes(problem, rows)
 
-    def _with_whole_votes(self, problem: Problem, rows: Indices) -> "Committee":
+    def _with_whole_votes(self, problem: Problem, rows: Indices) -> Committee:
         """Votes in the fewest bits that change no row's verdict."""
         if self.kind != "boosted":
             return self

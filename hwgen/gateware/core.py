@@ -7,12 +7,12 @@ from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
+from treegate.hwgen.engines.memory.bus import BUS_MEMBERS
+from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.logic.cover import Gate, Lut, Operand, Table
 from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
-from treegate.hwgen.memory.bus import BUS_MEMBERS
-from treegate.hwgen.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.model.formats import Input
 
 

@@ -6,8 +6,8 @@ from amaranth.hdl import Cat, ClockDomain, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.memory.bus import BUS_MEMBERS, forward_bus
-from treegate.hwgen.memory.registers import GENERATION_WIDTH
+from treegate.hwgen.engines.memory.bus import BUS_MEMBERS, forward_bus
+from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.model.interface import Interface
 
 

@@ -11,8 +11,8 @@ from amaranth.lib import wiring
 
 from treegate.hwgen.gateware.core import core_signature
 from treegate.hwgen.gateware.stream import AxiClassifier
+from treegate.hwgen.host.tools import run_yowasp
 from treegate.hwgen.model.interface import Interface
-from treegate.hwgen.tools import run_yowasp
 
 _SCRIPT = (
     "read_rtlil design.il; proc -norom -noopt; flatten -noscopeinfo -separator __; "

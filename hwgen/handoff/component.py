@@ -3,10 +3,10 @@
 import os
 
 from treegate.hwgen.bundle.store import open_bundle
+from treegate.hwgen.engines.memory.engine import MemoryCore
 from treegate.hwgen.gateware.core import Core
 from treegate.hwgen.gateware.stream import StreamClassifier
 from treegate.hwgen.logic.network import map_logic, pipeline
-from treegate.hwgen.memory.engine import MemoryCore
 
 
 def component(bundle: str | os.PathLike[str]) -> StreamClassifier:

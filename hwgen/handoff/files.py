@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.engines.memory.image import checksum, fingerprint
+from treegate.hwgen.engines.memory.registers import Register, Status
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
-from treegate.hwgen.memory.image import checksum, fingerprint
-from treegate.hwgen.memory.registers import Register, Status
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.tree import LEAF

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -23,12 +23,12 @@ class Gate(NamedTuple):
     """A multiplexer inside a LUT. An operand is another gate, or a signal that enters the LUT."""
 
     name: str
-    select: "Operand"
-    high: "Operand"
-    low: "Operand"
+    select: Operand
+    high: Operand
+    low: Operand
 
 
-Operand: TypeAlias = Gate | int
+type Operand = Gate | int
 
 
 class Table(NamedTuple):

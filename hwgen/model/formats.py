@@ -96,7 +96,7 @@ class Input:
             return math.ceil(math.ldexp(float32_above(threshold), self.fraction_bits)) - 1
         return last_integer_left(threshold)
 
-    def code(self, column: "pd.Series[float] | pd.Series[str]") -> NDArray[np.float64]:
+    def code(self, column: pd.Series[float] | pd.Series[str]) -> NDArray[np.float64]:
         """A raw column as the model takes it: text as its code, and nothing past float32."""
         if self.kind == "category":
             codes = pd.Index(self.categories, dtype=str).get_indexer(pd.Index(column, dtype=str))

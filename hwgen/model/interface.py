@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.hwgen.memory.capacity import Capacity
-from treegate.hwgen.memory.registers import BUS, GENERATION_WIDTH
+from treegate.hwgen.engines.memory.capacity import Capacity
+from treegate.hwgen.engines.memory.registers import BUS, GENERATION_WIDTH
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import class_width
 from treegate.hwgen.model.names import check_identifier

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from treegate.hwgen.tools import ToolError
+from treegate.hwgen.host.tools import ToolError
 from treegate.sim import toolchain
 
 

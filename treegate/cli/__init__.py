@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _cause(error: BaseException) -> str:
-    from treegate.hwgen.tools import ToolError, cache_root
+    from treegate.hwgen.host.tools import ToolError, cache_root
 
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         temporary, cache = tempfile.gettempdir(), cache_root()

@@ -11,7 +11,7 @@ from typing import Any
 import treegate
 from treegate.cli import summaries
 from treegate.cli.terminal import Outcome
-from treegate.hwgen.bundle.folder import drafted
+from treegate.hwgen.host.folder import drafted
 
 
 def run(options: dict[str, Any]) -> Outcome:

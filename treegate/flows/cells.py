@@ -8,7 +8,7 @@ form can be read both ways, with a result that does not depend on where the runs
 import re
 import unicodedata
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from treegate.flows.names import quoted
 
-Cells: TypeAlias = pa.Array
+type Cells = pa.Array
 
 GAP = "-"
 GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
@@ -45,7 +45,7 @@ _LOCAL_NUMBER = {
 def from_pandas(series: pd.Series) -> pa.Array:
     try:
         return pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # Mixed types, or past 64 bits.
+    except pa.ArrowException, OverflowError, TypeError:  # Mixed types, or past 64 bits.
         return pa.array(series.astype("str"), from_pandas=True)
 
 

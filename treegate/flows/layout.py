@@ -93,7 +93,7 @@ def name_columns(flow: Sequence[str], given: Layout | None, file: str) -> list[s
     for layout in [given] if given else built_in().values():
         if len(flow) in layout.headerless or (given and len(flow) == len(layout.fields)):
             fields = layout.fields[: len(flow)]
-            if given or all(map(_fits, fields, flow)):
+            if given or all(map(_fits, fields, flow, strict=True)):
                 return [field.name for field in fields]
     cause = "the layout given has not" if given else "no known layout has"
     raise ValueError(

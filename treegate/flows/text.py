@@ -201,7 +201,7 @@ def _refuse_open_quotes(table: pa.Table, dialect: Dialect, file: File) -> None:
                 raise ValueError(f"{file}: the quote before {quoted(cell)} is not closed")
 
 
-def _in_parallel(parse: Callable[[str], Result], blocks: Iterator[str]) -> Iterator[Result]:
+def _in_parallel[Result](parse: Callable[[str], Result], blocks: Iterator[str]) -> Iterator[Result]:
     """`map` on threads that stays only a few blocks ahead of its consumer."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-PathName: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = PathName | pd.DataFrame | Sequence[PathName]
+type PathName = str | os.PathLike[str]
+type Source = PathName | pd.DataFrame | Sequence[PathName]
 
 LARGEST = float(np.finfo(np.float32).max)
 

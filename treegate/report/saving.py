@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from treegate.comparison import Comparison
-from treegate.hwgen.bundle.folder import check_writable, write_whole
-from treegate.hwgen.tools import cache_folder
+from treegate.hwgen.host.folder import check_writable, write_whole
+from treegate.hwgen.host.tools import cache_folder
 from treegate.ranking import Ranking
 from treegate.report.origin import Origin
 from treegate.report.pages import OPENING, comparison_page, ranking_page

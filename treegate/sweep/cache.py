@@ -21,8 +21,8 @@ from treegate.flows import Dataset, Source
 from treegate.flows.files import find_files
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import open_bundle, write_bundle
+from treegate.hwgen.host.tools import cache_folder
 from treegate.hwgen.model.quantize import Column
-from treegate.hwgen.tools import cache_folder
 from treegate.ranking import Ranking, RankOptions, rank_dataset
 from treegate.scoring import Scores
 from treegate.sweep.measuring import Measured
@@ -53,7 +53,7 @@ def ranked(dataset: Dataset, data: str, k: int, options: RankOptions) -> Ranking
     entry = cache_folder("rankings") / f"{key_of(data, k, options)}.json"
     try:
         return Ranking.load(entry)
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         entry.unlink(missing_ok=True)
     ranking = rank_dataset(dataset, k=k, **options)
     ranking.save(entry)
@@ -93,7 +93,7 @@ def recall(key: str) -> Measured | None:
         }
         trained = Trained(design, tuple(columns), Scores(**kept["scores"] | arrays))
         return Measured(trained, kept["measured"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         shutil.rmtree(entry, ignore_errors=True)
         return None
 

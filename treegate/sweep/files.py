@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treegate.hwgen.bundle.folder import check_replaceable, publish
+from treegate.hwgen.host.folder import check_replaceable, publish
 from treegate.report.charts import PANELS, image, sweep_figure
 from treegate.report.pages import REPORT, sweep_page
 from treegate.spreadsheet import csv_text

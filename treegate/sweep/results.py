@@ -122,7 +122,7 @@ class Sweep:
         members = defaultdict(list)
         for point in self.points:
             members[Setting(point.k, point.method, point.model, point.max_luts, 0)].append(point)
-        return list(map(Group, names_of(list(members)), map(tuple, members.values())))
+        return list(map(Group, names_of(list(members)), map(tuple, members.values()), strict=True))
 
     @cached_property
     def front(self) -> list[Group]:

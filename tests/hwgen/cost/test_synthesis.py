@@ -6,7 +6,7 @@ from support.cores import stairs
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
-from treegate.hwgen.tools import ToolError
+from treegate.hwgen.host.tools import ToolError
 
 # All that a family likes to put into cells of its own: a sum, a product, a delay line, a memory.
 TEMPTING = """

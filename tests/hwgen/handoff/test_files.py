@@ -95,7 +95,9 @@ def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp
         }
         return f".{port.port} = {literal.get(port.kind, float(value).hex())}"
 
-    table = ",\n".join("{" + ", ".join(map(member, interface.inputs, row)) + "}" for row in rows)
+    table = ",\n".join(
+        "{" + ", ".join(map(member, interface.inputs, row, strict=True)) + "}" for row in rows
+    )
     (cores.bundle(tmp_path, design) / "main.c").write_text(
         f"""#include "classifier.h"
         #include <math.h>

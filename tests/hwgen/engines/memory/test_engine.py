@@ -9,8 +9,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
 from treegate.hwgen.compile import Hardware, compile_model
+from treegate.hwgen.engines.memory.registers import Status
 from treegate.hwgen.handoff.component import component
-from treegate.hwgen.memory.registers import Status
 from treegate.hwgen.model.quantize import Column
 from treegate.sim import toolchain
 from treegate.sim.checks import Flows

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from treegate.hwgen.bundle.folder import publish
+from treegate.hwgen.host.folder import publish
 
 
 def contents(folder):

@@ -11,7 +11,7 @@ import struct
 import zlib
 from dataclasses import astuple
 
-from treegate.hwgen.memory.layout import Layout
+from treegate.hwgen.engines.memory.layout import Layout
 from treegate.hwgen.model.interface import Interface
 
 WORD = 32

@@ -103,7 +103,7 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
     return run(*arguments, timeout=timeout)
 
 
-def together(one: Callable[[], _A], other: Callable[[], _B]) -> tuple[_A, _B]:
+def together[A, B](one: Callable[[], _A], other: Callable[[], _B]) -> tuple[_A, _B]:
     """Both results, with `other` run on a thread. If `one` fails or is interrupted, nothing waits
     for `other`, as an executor would."""
     with ThreadPool(1) as pool:

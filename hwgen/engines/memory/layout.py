@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from treegate.hwgen.memory.capacity import MAX_LEVELS, MAX_NODES, Capacity
-from treegate.hwgen.memory.rebalance import Diagram, Levels, Node, Test
+from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES, Capacity
+from treegate.hwgen.engines.memory.rebalance import Diagram, Levels, Node, Test
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF

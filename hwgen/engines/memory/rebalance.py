@@ -6,7 +6,7 @@ outcome is known. Nodes that lie across the cut are copied, so levels are bought
 
 from typing import NamedTuple
 
-from treegate.hwgen.memory.capacity import MAX_LEVELS, MAX_NODES
+from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -22,7 +22,7 @@ class Test(NamedTuple):
     last: int
     gap_left: bool
 
-    def implies(self, other: "Test") -> bool:
+    def implies(self, other: Test) -> bool:
         same = self.feature == other.feature
         return same and self.last <= other.last and self.gap_left <= other.gap_left
 

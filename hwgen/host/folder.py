@@ -100,7 +100,7 @@ def _written_before(index_path: Path) -> dict[str, str] | None:
     try:
         index = json.loads(index_path.read_bytes())
         files = dict(index["files"]) if index["generator"] == "treegate" else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     here = {path.name for path in index_path.parent.iterdir() if path.is_file()}
     return None if files is None else {name: files[name] for name in files if name in here}

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.memory.capacity import Capacity, with_room
-from treegate.hwgen.memory.layout import CapacityError, lay_out
-from treegate.hwgen.memory.pruning import pruned
+from treegate.hwgen.engines.memory.capacity import Capacity, with_room
+from treegate.hwgen.engines.memory.layout import CapacityError, lay_out
+from treegate.hwgen.engines.memory.pruning import pruned
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF, class_indices, from_sklearn, to_sklearn

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from treegate.hwgen.tools import ToolError, ToolTimeoutError, run_tool, together
+from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, run_tool, together
 
 SPAWNS = ["sh", "-c", "sleep 100 & echo $! > pid.new; mv pid.new pid; wait"]
 
@@ -22,7 +22,7 @@ def eventually(condition):
 def has_ended(folder):
     try:
         return " Z " in Path("/proc", (folder / "pid").read_text().strip(), "stat").read_text()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return (folder / "pid").exists()
 
 
@@ -38,9 +38,8 @@ def test_a_hung_tool_is_stopped_with_its_children(tmp_path):
 
 
 def test_a_tool_does_not_outlive_a_killed_treegate(tmp_path):
-    program = (
-        f"from treegate.hwgen.tools import *; run_tool({SPAWNS}, Path(), name='it', timeout=99)"
-    )
+    program = f"from treegate.hwgen.host.tools import *\n"
+        f"run_tool({SPAWNS}, Path(), name='it', timeout=99)"
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as process:
         assert eventually((tmp_path / "pid").exists)
         process.kill()

@@ -6,12 +6,12 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 
+from treegate.hwgen.engines.memory.bus import forward_bus
+from treegate.hwgen.engines.memory.image import checksum, fingerprint, load_image
+from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL, Layout, Level, bits_for
+from treegate.hwgen.engines.memory.loader import Loader
+from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.gateware.core import core_signature
-from treegate.hwgen.memory.bus import forward_bus
-from treegate.hwgen.memory.image import checksum, fingerprint, load_image
-from treegate.hwgen.memory.layout import CLOCKS_PER_LEVEL, Layout, Level, bits_for
-from treegate.hwgen.memory.loader import Loader
-from treegate.hwgen.memory.registers import GENERATION_WIDTH
 from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.interface import Interface
 

@@ -3,7 +3,7 @@
 from amaranth.hdl import Module
 from amaranth.lib.wiring import Component, In, Out
 
-from treegate.hwgen.memory.registers import BUS
+from treegate.hwgen.engines.memory.registers import BUS
 
 BUS_MEMBERS = {name: (In if way == "input" else Out)(width) for name, (way, width) in BUS.items()}
 

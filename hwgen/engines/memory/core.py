@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from treegate.hwgen.engines.memory.capacity import with_room
+from treegate.hwgen.engines.memory.engine import BLOCK, MemoryCore, block_style
+from treegate.hwgen.engines.memory.layout import CapacityError, Layout, lay_out
 from treegate.hwgen.gateware.verilog import core_verilog
-from treegate.hwgen.memory.capacity import with_room
-from treegate.hwgen.memory.engine import BLOCK, MemoryCore, block_style
-from treegate.hwgen.memory.layout import CapacityError, Layout, lay_out
 from treegate.hwgen.model.formats import Input, splits_numbers
 from treegate.hwgen.model.integer import integer_model
 from treegate.hwgen.model.interface import Interface

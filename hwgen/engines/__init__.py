@@ -1,0 +1,1 @@
+"""The ways to turn a model into a core, behind one protocol."""

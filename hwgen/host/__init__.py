@@ -1,0 +1,1 @@
+"""The machine that treegate runs on: outside programs, the cache, and writing files safely."""
