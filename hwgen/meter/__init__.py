@@ -1,0 +1,1 @@
+"""The meter: features measured from packets, defined once for software and for hardware."""

@@ -1,0 +1,180 @@
+"""What the meter measures. Software, gateware, data sheet and cost all follow this declaration.
+
+A *flow* is both directions of one IP version, protocol, two addresses and two ports. *Forward*
+is the direction of its first packet; if both ends are the same, every packet is forward.
+
+A *feature* folds one field of the flow's packets into a whole number. It starts at
+`Feature.empty`, and each of the flow's first `Settings.packets` packets that goes in its
+direction updates it. Later packets change no feature, but they keep the flow alive.
+
+Time is in microseconds. A packet's *gap* is its time less the latest time of its flow so far. A
+flow's first packet has no gap, and leaves the features of gaps empty. Where time steps back, the
+gap is 0 and the latest time stays. A gap above `Settings.idle_us` starts a new flow.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+MICROSECONDS = 1_000_000
+# Hardware time wraps at 32 bits, and a difference with the top bit set is a step back.
+WRAPPING_GAP_BITS = 31
+# A whole flow is only measured in software. These hold 8 years, and 10^12 packets.
+WHOLE_GAP_BITS = 48
+WHOLE_COUNT_BITS = 40
+WHOLE_SUM_BITS = 56
+MAX_PACKETS = 255
+MAX_IDLE_SECONDS = 1_000_000
+
+# In the order of their bits in the TCP header, lowest first.
+TCP_FLAGS = ("fin", "syn", "rst", "psh", "ack", "urg", "ece", "cwr")
+# The width of each field that a packet carries. `one` is 1 in every packet, for counting.
+FIELD_BITS = {
+    "one": 1,
+    "protocol": 8,
+    "length": 16,
+    "ttl": 8,
+    "window": 16,
+    "src_port": 16,
+    "dst_port": 16,
+    **dict.fromkeys(TCP_FLAGS, 1),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How flows are cut from packets.
+
+    `packets`: a flow's features freeze after this many packets; None measures whole flows.
+    `idle`: a flow ends after more than this many seconds without a packet; 0 means never.
+    """
+
+    packets: int | None = 8
+    idle: float = 60.0
+
+    def __post_init__(self) -> None:
+        if self.packets is not None and not 1 <= self.packets <= MAX_PACKETS:
+            raise ValueError(f"`packets` must be from 1 to {MAX_PACKETS}, not {self.packets}")
+        if self.idle != 0 and not 1 / MICROSECONDS <= self.idle <= MAX_IDLE_SECONDS:
+            raise ValueError(
+                f"`idle` must be 0, or from a microsecond to {MAX_IDLE_SECONDS:,} seconds, "
+                f"not {self.idle:g}"
+            )
+
+    @property
+    def idle_us(self) -> int:
+        """The longest gap within a flow, or 0 for no limit."""
+        return round(self.idle * MICROSECONDS)
+
+    @property
+    def gap_bits(self) -> int:
+        """The width of a gap. A longer gap counts as the largest that fits."""
+        most = WHOLE_GAP_BITS if self.packets is None else WRAPPING_GAP_BITS
+        return min(self.idle_us.bit_length(), most) if self.idle else most
+
+
+class Direction(StrEnum):
+    """The packets of a flow that a feature takes."""
+
+    BOTH = "both"
+    FORWARD = "fwd"
+    BACKWARD = "bwd"
+
+
+class Operator(StrEnum):
+    """How a feature folds its field."""
+
+    SUM = "sum"
+    MIN = "min"
+    MAX = "max"  # of a flag: whether any packet had it
+    FIRST = "first"  # the field of the flow's first packet
+    KEY = "key"  # the same, but every packet carries it; a backward one has its ports swapped
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One measured column.
+
+    `field` is a key of `FIELD_BITS`, or "gap". `caution` says why the feature is left out of
+    training unless the user keeps it, and is empty for the others.
+
+    >>> FEATURES["fwd_bytes"].bits(Settings(packets=8))
+    19
+    """
+
+    name: str
+    field: str
+    direction: Direction
+    operator: Operator
+    meaning: str
+    caution: str = ""
+
+    def field_bits(self, settings: Settings) -> int:
+        """The width of the field that is folded."""
+        return settings.gap_bits if self.field == "gap" else FIELD_BITS[self.field]
+
+    def largest(self, settings: Settings) -> int:
+        """The greatest value that the feature can have. A sum saturates there."""
+        largest_field = (1 << self.field_bits(settings)) - 1
+        if self.operator is not Operator.SUM:
+            return largest_field
+        if settings.packets is None:
+            return (1 << (WHOLE_COUNT_BITS if self.field == "one" else WHOLE_SUM_BITS)) - 1
+        return largest_field * settings.packets
+
+    def bits(self, settings: Settings) -> int:
+        """The full width: every value fits, unsigned."""
+        return self.largest(settings).bit_length()
+
+    def empty(self, settings: Settings) -> int:
+        """The value before any packet has counted: all ones for a minimum, otherwise 0."""
+        return self.largest(settings) if self.operator is Operator.MIN else 0
+
+
+def _declare() -> list[Feature]:
+    both, forward, backward = Direction
+    total, least, greatest, first, key = Operator
+    features = [Feature("protocol", "protocol", both, key, "IP protocol number")]
+    for way, prefix, packets in (
+        (both, "", "packets"),
+        (forward, "fwd_", "forward packets"),
+        (backward, "bwd_", "backward packets"),
+    ):
+        features += [
+            Feature(f"{prefix}packets", "one", way, total, f"number of {packets}"),
+            Feature(f"{prefix}bytes", "length", way, total, f"sum of IP lengths of {packets}"),
+            Feature(f"{prefix}min_length", "length", way, least, f"least IP length of {packets}"),
+            Feature(
+                f"{prefix}max_length", "length", way, greatest, f"greatest IP length of {packets}"
+            ),
+        ]
+    features.append(Feature("first_length", "length", both, first, "IP length of the first packet"))
+    port = "a port names the services of one network"
+    ttl = "TTL tells where the sender was, not what it did"
+    for way, word in ((forward, "forward"), (backward, "backward")):
+        features += [
+            Feature(
+                f"{way}_{flag}", flag, way, greatest, f"1 if a {word} packet had {flag.upper()}"
+            )
+            for flag in TCP_FLAGS
+        ]
+        features += [
+            Feature(
+                f"{way}_max_window",
+                "window",
+                way,
+                greatest,
+                f"greatest {word} TCP window, unscaled",
+            ),
+            Feature(f"{way}_max_ttl", "ttl", way, greatest, f"greatest {word} TTL", ttl),
+        ]
+    return [
+        *features,
+        Feature("duration", "gap", both, total, "microseconds from the first packet to the latest"),
+        Feature("min_gap", "gap", both, least, "least microseconds between two packets"),
+        Feature("max_gap", "gap", both, greatest, "greatest microseconds between two packets"),
+        Feature("src_port", "src_port", both, key, "source port of the first packet", port),
+        Feature("dst_port", "dst_port", both, key, "destination port of the first packet", port),
+    ]
+
+
+FEATURES = {feature.name: feature for feature in _declare()}
