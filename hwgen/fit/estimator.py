@@ -15,7 +15,7 @@ from treegate.hwgen.compile import Hardware, core_luts
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.committee import USUAL_SIZE, Committee, Kind
 from treegate.hwgen.fit.explorer import Explorer
-from treegate.hwgen.fit.goals import FalseAlarms, Steering
+from treegate.hwgen.fit.goals import FalseAlarms, GoalError, Steering
 from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.quantize import describe_values
 
@@ -120,7 +120,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         if self.min_accuracy is not None:
             trees = steering.smallest_reaching(self.min_accuracy)
             if self.max_luts is not None and (luts := count_luts(trees)) > self.max_luts:
-                raise ValueError(
+                raise GoalError(
                     f"an accuracy of {self.min_accuracy} takes {luts} LUTs, not {self.max_luts}"
                 )
             return trees
@@ -135,7 +135,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) != 2:
             raise ValueError(
                 f"a false-alarm rate needs two classes, not {len(classes)}; "
-                "--benign LABEL sets one class against the rest"
+                "`benign` sets one class against the rest"
             )
         if self.benign is not None and self.benign not in classes:
             raise ValueError(f"the benign label must be one of {classes}, not {self.benign!r}")
@@ -147,7 +147,7 @@ def starting_committee(model: Kind, trees: int | None) -> Committee:
     if model not in USUAL_SIZE:
         raise ValueError(f"the model must be one of {', '.join(USUAL_SIZE)}, not {model!r}")
     if trees is not None and (model == "tree" or not 2 <= trees <= MOST_TREES):
-        raise ValueError(f"--trees takes 2 to {MOST_TREES}, for a forest or a boosted model")
+        raise ValueError(f"`trees` takes 2 to {MOST_TREES}, for a forest or a boosted model")
     return Committee.of_leaves(model, trees or USUAL_SIZE[model])
 
 

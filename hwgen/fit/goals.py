@@ -21,6 +21,10 @@ _FEWEST_FLOWS_TO_JUDGE = 2
 _BUDGET_ROUNDS, _FRUITLESS_ROUNDS = 5, 2
 
 
+class GoalError(ValueError):
+    """No tree reaches the goal on these flows and features. The message says what can be had."""
+
+
 @dataclass(frozen=True)
 class FalseAlarms:
     """At most `rate` of the flows of class `benign` may be taken for attacks."""
@@ -95,7 +99,7 @@ class Steering:
         if reaching := [c for c in pool if self._accuracy(c) >= accuracy]:
             return self._trees(min(reaching, key=lambda c: c.luts))
         most = np.floor(max(map(self._accuracy, pool)) * 1e4) / 1e4
-        raise ValueError(
+        raise GoalError(
             f"no tree reaches an accuracy of {accuracy} in validation; the best is {most}"
         )
 
@@ -134,7 +138,7 @@ class Steering:
             if entry.luts <= budget:
                 best = entry
             elif len(smaller) == 1:
-                raise ValueError(f"no tree fits in {budget} LUTs; the smallest takes {entry.luts}")
+                raise GoalError(f"no tree fits in {budget} LUTs; the smallest takes {entry.luts}")
             smaller = [c for c in smaller[:-1] if c.luts <= entry.aim(budget)] or smaller[:1]
         return best.trees
 
@@ -200,7 +204,7 @@ class Steering:
             return allowed
         assert self._alarms
         lowest = min(self._alarm_rate(c) for c in pool + self._ladder if c.committee.tests_anything)
-        raise ValueError(
+        raise GoalError(
             f"no tree that detects attacks keeps false alarms to {self._alarms.rate} in "
             f"validation; the lowest rate found is {lowest:.2g}"
         )
