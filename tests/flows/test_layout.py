@@ -77,12 +77,16 @@ def test_the_users_own_layout(tmp_path):
     ("content", "cause"),
     [
         ("label = ", "is not TOML"),
-        ("lable = 'x'", "the key 'lable'"),
+        ("lable = 'x'", "unknown field 'lable'"),
         ("[columns]\nx = 8", "must be a table"),
-        ("[columns]\nx = { width = '8' }", "width must be"),
-        ("[columns]\nx = { width = 0 }", "width of 1 to 64"),
-        ("[columns]\nx = { role = 'key' }", "the role 'key'"),
-        ("headerless = ['x']", "list of int"),
+        (
+            "[columns]\nx = { width = '8' }",
+            "column 'x': .* got 'str' - at 'width'",
+        ),
+        ("[columns]\nx = { width = 0 }", ">= 1 - at 'width'"),
+        ("[columns]\nx = { role = 'key' }", "'key' - at 'role'"),
+        ("headerless = ['x']", "Expected 'int'"),
+        ("[columns]\nx = { fault = 'stray-icmp' }", "needs the key 'beside'"),
     ],
 )
 def test_a_bad_layout_is_refused(tmp_path, content, cause):

@@ -5,7 +5,10 @@ import pytest
 
 from treegate import flows
 
-NETFLOW = "L4_SRC_PORT L4_DST_PORT DNS_QUERY_ID Label"
+NETFLOW = (
+    "L4_SRC_PORT L4_DST_PORT DNS_QUERY_ID Label FLOW_DURATION_MILLISECONDS "
+    "SRC_TO_DST_SECOND_BYTES DST_TO_SRC_SECOND_BYTES ICMP_TYPE ICMP_IPV4_TYPE"
+)
 LEARNABLE = {
     "netflow_v2.csv.gz": (151_976, "Attack", 20, f"{NETFLOW} Dataset"),
     "unsw_nb15.csv.gz": (82_332, "label", 2, "id attack_cat"),

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -76,9 +76,8 @@ def profile(
             f"so the layout's width of {width} bits is not used"
         )
         width = None
-    feature = Feature(
-        column, "integer" if whole else "real", low, high, gaps, width, (), known.supply
-    )
+    kind: Literal["integer", "real"] = "integer" if whole else "real"
+    feature = Feature(column, kind, low, high, gaps, width, (), known.supply, known.behaviour)
     return Profile(feature, warnings=warnings)
 
 

@@ -1,65 +1,62 @@
 """Layouts: what is known about a data set's or a probe's columns. See layouts/*.toml."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
 
 from treegate.flows.cells import NUMBER
-from treegate.flows.names import listed, quoted, squash
-from treegate.flows.values import PathName
+from treegate.flows.faults import FAULTS, FaultName
+from treegate.flows.names import listed, printable, quoted, squash
+from treegate.flows.values import Behaviour, PathName
 
 _FOLDER = Path(__file__).parent / "layouts"
-_ROLES = ("feature", "label", "identifier", "address", "port", "time", "other")
-_LAYOUT_KEYS = {
-    "title": str,
-    "label": str,
-    "benign": str,
-    "classes": dict,
-    "headerless": list,
-    "columns": dict,
-}
-_FIELD_KEYS = {
-    "role": str,
-    "supply": str,
-    "width": int,
-    "text": bool,
-    "optional": bool,
-    "also": list,
-    "blank": str,
-}
+
+type Role = Literal["feature", "label", "identifier", "address", "port", "time", "other"]
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One column. docs/flows.md describes each key."""
 
     name: str
-    role: str = "feature"
+    role: Role = "feature"
     supply: str | None = None
-    width: int | None = None
+    width: Annotated[int, msgspec.Meta(ge=1, le=64)] | None = None
     text: bool = False
     optional: bool = False
-    also: Sequence[str] = ()
+    also: tuple[str, ...] = ()
     blank: str | None = None
+    behaviour: Behaviour | None = None
+    fault: FaultName | None = None
+    beside: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fault and FAULTS[self.fault].needs_other_column != bool(self.beside):
+            verb = "takes no" if self.beside else "needs the key"
+            raise ValueError(f"the fault {quoted(self.fault)} {verb} 'beside'")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     """The empty layout stands for an unknown one."""
 
     title: str | None = None
     label: str | None = None
     benign: str | None = None
-    classes: Mapping[str, str] = field(default_factory=dict)
-    headerless: Sequence[int] = ()
-    fields: Sequence[Field] = ()
-    by_name: Mapping[str, Field] = field(default_factory=dict)
+    classes: dict[str, str] = {}
+    headerless: tuple[int, ...] = ()
+    fields: tuple[Field, ...] = ()
 
     def find(self, column: str) -> Field | None:
-        return self.by_name.get(column) or self.by_name.get(squash(column))
+        """The field with this name, or with the same letters and digits."""
+        return self._by_name.get(column) or self._by_name.get(squash(column))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Field]:
+        alike = {squash(name): field for field in self.fields for name in (*field.also, field.name)}
+        return alike | {field.name: field for field in self.fields}
 
 
 @cache
@@ -112,33 +109,19 @@ def _read(path: Path) -> Layout:
     where = f"the layout {quoted(path)}"
     try:
         content = tomllib.loads(path.read_text("utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"{where} is not TOML: {error}") from error
-    _check(content, _LAYOUT_KEYS, where)
-    _check(content.get("classes", {}), dict.fromkeys(content.get("classes", {}), str), where)
     fields = []
-    for name, entry in content.pop("columns", {}).items():
-        _check(entry, _FIELD_KEYS, f"column {quoted(name)} of {where}")
-        fields.append(column := Field(name, **entry))
-        if column.role not in _ROLES:
-            raise ValueError(f"{where}: the role {quoted(column.role)} is none of {listed(_ROLES)}")
-        if column.width is not None and not 1 <= column.width <= 64:
-            raise ValueError(
-                f"{where}: {quoted(name)} needs a width of 1 to 64, not {column.width}"
-            )
-    by_name = {squash(name): field for field in fields for name in (*field.also, field.name)}
-    by_name |= {field.name: field for field in fields}
-    return Layout(**{"title": path.stem, **content}, fields=fields, by_name=by_name)
+    for name, keys in _convert(content.pop("columns", {}), dict[str, Any], where).items():
+        if not isinstance(keys, dict):
+            raise ValueError(f"{where}: {quoted(name)} must be a table, such as {{ width = 8 }}")
+        fields.append(_convert(keys | {"name": name}, Field, f"{where}, column {quoted(name)}"))
+    return _convert({"title": path.stem, **content, "fields": fields}, Layout, where)
 
 
-def _check(table: Any, types: Mapping[str, type], where: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{where} must be a table, such as {{ width = 8 }}")
-    for key, value in table.items():
-        if key not in types:
-            raise ValueError(f"{where} has the key {quoted(key)}, which is none of {listed(types)}")
-        if type(value) is not types[key]:
-            raise ValueError(f"{where}: {key} must be a {types[key].__name__}, not {quoted(value)}")
-        item_type = int if key == "headerless" else str
-        if isinstance(value, list) and any(type(item) is not item_type for item in value):
-            raise ValueError(f"{where}: {key} must be a list of {item_type.__name__}")
+def _convert[Record](content: object, record: type[Record], where: str) -> Record:
+    try:
+        return msgspec.convert(content, record)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "`").replace("`", "'")
+        raise ValueError(f"{where}: {printable(cause)}") from error

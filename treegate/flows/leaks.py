@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treegate.flows.layout import Role
+
 REASONS = {
     "label": "another label",
     "identifier": "an identifier",
@@ -20,7 +22,7 @@ _END = "(src|dst|dest|source|destination|orig|resp|client|server|local|remote|s|
 _EDGE = "(start|end|stop|first|last|begin|frame|event|capture|unix|created)"
 # Matched against a name's words joined by spaces. The last word says what a column is:
 # `src_ip` is an address, and `src_ip_bytes` a counter.
-_NAMES = {
+_NAMES: dict[Role, str] = {
     "label": r"(.* )?(labels?|attack|malicious)|(label|attack) ?(type|cat|category|name|class|id"
     r"|code|family|encoded|enc|num|binary|multi|\d+)|class|target|(sub ?)?(category|cat)"
     r"|is ?(attack|malicious|anomaly|benign)|anomaly|verdict|ground ?truth|class (name|id)",
@@ -54,7 +56,7 @@ _TEN_YEARS = 3.2e8
 _SERVICE_PORTS = [21, 22, 23, 25, 53, 80, 111, 123, 137, 143, 389, 443, 445, 1900, 3389, 5353, 8080]
 
 
-def role_by_name(name: str) -> str | None:
+def role_by_name(name: str) -> Role | None:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
     words = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)

@@ -61,6 +61,11 @@ def quoted(text: object) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def printable(message: object) -> str:
+    """A library's message, which may quote a file, as one short line."""
+    return repr(str(message)[:200])[1:-1].replace("\\'", "'")
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

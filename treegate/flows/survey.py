@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from treegate.flows import leaks, sampling
 from treegate.flows.cells import GAP
 from treegate.flows.columns import Profile, gather, profile
+from treegate.flows.faults import FAULTS
 from treegate.flows.labels import LabelReader, Labels
 from treegate.flows.layout import Field
 from treegate.flows.names import fold, listed, match, quoted, require
@@ -177,6 +178,8 @@ class Survey:
         }
         self._refuse_wrong_header(others)
         eligible = [name for name in others if name not in reasons]
+        reasons |= self._faults([name for name in eligible if name not in self._keep])
+        eligible = [name for name in eligible if name not in reasons]
         suspects = self._suspects([name for name in eligible if name not in self._keep])
         varying = [name for name in eligible if _varies(self.profile(name).feature)]
         tiny = len(suspects) == 1 or self.store.flows <= _TINY_TABLE
@@ -220,12 +223,35 @@ class Survey:
                 f"belong to these rows: {', '.join(list(examples)[:3])}"
             )
 
+    @cached_property
+    def _examined(self) -> NDArray[np.intp]:
+        """The flows whose values are searched for faults and leaks."""
+        if self.training_counts.any():
+            return self.sample(_LEAK_SAMPLE)[0]
+        return np.arange(min(self.store.flows, _LEAK_SAMPLE))
+
+    def _faults(self, names: Sequence[str]) -> dict[str, str]:
+        """The columns whose values show the fault that the layout warns of."""
+        columns = {self.field(name).name: name for name in self.columns}
+        reasons = {}
+        for name in names:
+            field = self.field(name)
+            needed = [field.name, field.beside] if field.beside else [field.name]
+            if field.fault is None or not all(other in columns for other in needed):
+                continue
+            features = [self.profile(columns[other]).feature for other in needed]
+            values = [
+                gather(self.store, feature, self._examined)
+                for feature in features
+                if feature and feature.kind != "category"
+            ]
+            if len(values) == len(needed) and FAULTS[field.fault].shows(*values):
+                reasons[name] = FAULTS[field.fault].reason
+        return reasons
+
     def _suspects(self, names: Sequence[str]) -> dict[str, str]:
         log.info("looking for leaks")
-        if self.training_counts.any():
-            rows = self.sample(_LEAK_SAMPLE)[0]
-        else:
-            rows = np.arange(min(self.store.flows, _LEAK_SAMPLE))
+        rows = self._examined
         classes, benign = self.labels.codes[rows], None
         if self.labels.benign is not None and self.training_counts.any():
             benign = (self.labels.values == self.labels.benign)[classes]

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 
 type PathName = str | os.PathLike[str]
 type Source = PathName | pd.DataFrame | Sequence[PathName]
+type Behaviour = Literal["ttl", "tcp-flags", "tos"]
 
+# The bits that Explicit Congestion Notification (RFC 3168) sets: ECE and CWR among TCP's flags,
+# and the low two of IP's type of service.
+_ECN_BITS = {"tcp-flags": 0xC0, "tos": 0x03}
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -35,7 +39,11 @@ class Feature:
     `low`, `high` and `categories` come from training rows alone. `kind` and `gaps` look at the
     test rows too, since the hardware has to carry those. A category's code is its index in
     `categories`, most frequent first, and an unseen one gets `len(categories)`. Text never has
-    gaps: an empty cell is the category "-". `width` and `supply` come from the layout.
+    gaps: an empty cell is the category "-". `width`, `supply` and `behaviour` come from the layout.
+
+    `behaviour` says how the same traffic can differ on another route. A "ttl" falls by one at
+    each router, and 0 means that no packet was seen. "tcp-flags" and "tos" are sets of bits, of
+    which `ecn_bits` depend on the hosts' settings and on congestion.
     """
 
     name: str
@@ -46,6 +54,12 @@ class Feature:
     width: int | None = None
     categories: tuple[str, ...] = ()
     supply: str | None = None
+    behaviour: Behaviour | None = None
+
+    @property
+    def ecn_bits(self) -> int:
+        """The mask of the bits that ECN may set or clear; 0 where there are none."""
+        return _ECN_BITS.get(self.behaviour or "", 0)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self) | {"categories": list(self.categories)}
