@@ -22,6 +22,13 @@ from treegate.parallel import workers
 from treegate.ranking import selector_for
 
 PAPER_A_TEST_FLOWS = 7_600_000
+# The paper uses these fields as published, though they are broken.
+PAPER_A_BROKEN = [
+    "FLOW_DURATION_MILLISECONDS",
+    "SRC_TO_DST_SECOND_BYTES",
+    "DST_TO_SRC_SECOND_BYTES",
+    "ICMP_TYPE",
+]
 PAPER_A = pd.DataFrame(
     {
         "tree %": [78.8, 83.2, 88.3, 90.7, 90.7, 92.1, 95.3, 95.5, 96.0, 96.9, 97.1, 97.2],
@@ -63,7 +70,9 @@ def measure(model, columns, rows, test):
 
 
 def paper_a(data):
-    dataset = load(data / "netflow_v2.csv.gz", label="Attack", drop=["ICMP_IPV4_TYPE"])
+    dataset = load(
+        data / "netflow_v2.csv.gz", label="Attack", drop=["ICMP_IPV4_TYPE"], keep=PAPER_A_BROKEN
+    )
     names = np.array([feature.name for feature in dataset.features])
     rows, test = dataset.sample(), held_out_rows(dataset)
     selector = (
