@@ -27,13 +27,14 @@ def from_xgboost(model: Any) -> Imported:
     objective, kind = learner["objective"]["name"], learner["gradient_booster"]["name"]
     if objective not in ("binary:logistic", "multi:softprob", "multi:softmax"):
         raise unsupported(f"the objective {objective}")
-    if kind != "gbtree" or "weight_drop" in learner["gradient_booster"]:
-        raise unsupported(f"the {'dart' if kind == 'gbtree' else kind} booster")
+    if kind != "gbtree":
+        raise unsupported(f"the {kind} booster")
     if int(learner["learner_model_param"]["num_target"]) > 1:
         raise unsupported("several targets")
     margins = max(int(learner["learner_model_param"]["num_class"]), 1)
     forest, trees = learner["gradient_booster"]["model"], []
-    for nodes, column in zip(forest["trees"], forest["tree_info"], strict=True):
+    weights = forest.get("weight_drop") or [1.0] * len(forest["trees"])
+    for nodes, column, weight in zip(forest["trees"], forest["tree_info"], weights, strict=True):
         if any(nodes["split_type"]):
             raise unsupported("categorical splits")
         if int(nodes["tree_param"]["size_leaf_vector"]) > 1:
@@ -42,7 +43,7 @@ def from_xgboost(model: Any) -> Imported:
         below = np.nextafter(conditions, np.float32(-np.inf))
         shape = nodes["left_children"], nodes["right_children"], nodes["split_indices"]
         trees.append(
-            boosted_tree(*shape, below, nodes["default_left"], conditions, column, margins)
+            boosted_tree(*shape, below, nodes["default_left"], weight * conditions, column, margins)
         )
 
     def predict(rows: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from treegate.hwgen.fit.estimator import LutTreeClassifier
 from treegate.hwgen.importers.boosters import from_lightgbm, from_xgboost
 from treegate.hwgen.importers.imported import Imported
-from treegate.hwgen.importers.scikit import IMPORTERS
+from treegate.hwgen.importers.scikit import IMPORTERS, PARTS
 from treegate.hwgen.model.ensemble import check_size
 from treegate.hwgen.model.storage import load_model
 
@@ -23,7 +23,7 @@ def read_model(path: Path) -> Any:
         start = file.read(4)
     library = "xgboost" if start[:1] == b"{" else "lightgbm" if start == b"tree" else None
     if library is None:
-        return load_model(path)
+        return load_model(path, [*IMPORTERS, *PARTS])
     try:
         module = import_module(library)
     except ImportError:

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.dummy import DummyClassifier
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
+from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 
 from treegate.hwgen.importers.imported import Imported, base_scores, boosted_tree, unsupported
 from treegate.hwgen.model.tree import LEAF, Tree, class_indices, from_sklearn, read_nodes
@@ -37,6 +39,8 @@ def _forest(model: Any) -> Imported:
 
 def _adaboost(model: Any) -> Imported:
     """Each tree gives its weight to one class. What it takes from the others keeps their order."""
+    if getattr(model, "algorithm", "SAMME") == "SAMME.R":
+        raise unsupported("the algorithm SAMME.R")
     trees = []
     for member, weight in zip(model.estimators_, model.estimator_weights_, strict=False):
         tree = from_sklearn(member)
@@ -95,3 +99,5 @@ IMPORTERS: dict[type, Callable[[Any], Imported]] = {
     ensemble.GradientBoostingClassifier: _gradient_boosting,
     ensemble.HistGradientBoostingClassifier: _histogram_boosting,
 }
+# What those hold, and need for predicting.
+PARTS = (DecisionTreeRegressor, DummyClassifier, TreePredictor, _BinMapper)

@@ -1,7 +1,7 @@
 """A decision tree as plain arrays, to and from scikit-learn's."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from sklearn.tree import _tree as sklearn_tree
 LEAF = -1
 MAX_NODES = 1 << 19
 MAX_CLASSES = 1 << 12
+MAX_FEATURES = 1 << 16
 # Values of `split_kind` in scikit-learn's nodes.
 _LEAF_KIND, _NUMERIC_KIND = -1, 0
 
@@ -125,31 +126,43 @@ def to_sklearn(
 ) -> DecisionTreeClassifier:
     """A plain fitted classifier that holds `tree`, and loads wherever scikit-learn does."""
     is_leaf = tree.left == LEAF
-    nodes = np.zeros(len(tree.left), dtype=sklearn_tree.NODE_DTYPE)
-    nodes["left_child"], nodes["right_child"] = tree.left, tree.right
-    nodes["feature"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.feature)
-    nodes["threshold"] = np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.threshold)
-    nodes["missing_go_to_left"] = tree.missing_left
-    nodes["split_kind"] = np.where(is_leaf, _LEAF_KIND, _NUMERIC_KIND)
-    nodes["impurity"] = 1 - (tree.shares**2).sum(axis=1)
-    nodes["n_node_samples"] = np.ceil(tree.weight)
-    nodes["weighted_n_node_samples"] = tree.weight
-
+    fields = {
+        "left_child": tree.left,
+        "right_child": tree.right,
+        "feature": np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.feature),
+        "threshold": np.where(is_leaf, sklearn_tree.TREE_UNDEFINED, tree.threshold),
+        "missing_go_to_left": tree.missing_left,
+        "impurity": 1 - (tree.shares**2).sum(axis=1),
+        "n_node_samples": np.ceil(tree.weight),
+        "weighted_n_node_samples": tree.weight,
+    }
     model = DecisionTreeClassifier()
-    no_categories = np.full(features, -1, dtype=np.intp)
-    class_counts = np.array([len(classes)], dtype=np.intp)
-    model.tree_ = sklearn_tree.Tree(features, class_counts, 1, no_categories)
-    model.tree_.__setstate__(
-        {
-            "max_depth": tree.depth,
-            "node_count": len(nodes),
-            "nodes": nodes,
-            "values": np.ascontiguousarray(tree.shares[:, np.newaxis]),
-        }
-    )
+    model.tree_ = sklearn_nodes(fields, tree.shares[:, np.newaxis], features, tree.depth)
     model.classes_, model.n_classes_, model.n_outputs_ = classes, len(classes), 1
     model.n_features_in_ = model.max_features_ = features
     model.is_categorical_ = None
     if names is not None:
         model.feature_names_in_ = np.array(names, dtype=object)
     return model
+
+
+def sklearn_nodes(
+    fields: Mapping[str, NDArray[Any]], values: NDArray[np.float64], features: int, depth: int
+) -> Any:
+    """An estimator's `tree_`, from the `fields` that any release gave its nodes.
+
+    `values` is by node, output and class. This is the one place that knows the installed layout.
+    """
+    if not 0 < features <= MAX_FEATURES:
+        raise ValueError(f"the model has {features:,} features; the limit is {MAX_FEATURES:,}")
+    count, outputs, classes = values.shape
+    nodes = np.zeros(count, dtype=sklearn_tree.NODE_DTYPE)
+    nodes["split_kind"] = np.where(fields["left_child"] == LEAF, _LEAF_KIND, _NUMERIC_KIND)
+    for name, field in fields.items():
+        nodes[name] = field
+    # Only fitting needs to know which features are categories: each node says what it tests.
+    no_categories = np.full(features, -1, dtype=np.intp)
+    fitted = sklearn_tree.Tree(features, np.full(outputs, classes, np.intp), outputs, no_categories)
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    fitted.__setstate__({"max_depth": depth, "node_count": count, "nodes": nodes, "values": values})
+    return fitted

@@ -25,6 +25,8 @@ MODELS = {
     "gradient": lambda: ensemble.GradientBoostingClassifier(learning_rate=0.5, **SMALL),
     "histogram": lambda: ensemble.HistGradientBoostingClassifier(max_iter=4, learning_rate=0.5),
     "xgboost": lambda: xgboost.XGBClassifier(n_jobs=1, **SMALL),
+    "dart": lambda: xgboost.XGBClassifier(n_jobs=1, booster="dart", rate_drop=0.5, **SMALL),
+    "dropout": lambda: xgboost.XGBClassifier(n_jobs=1, rate_drop=0.5, **SMALL),
     "lightgbm": lambda: lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, learning_rate=0.5, **SMALL),
 }
 
@@ -107,7 +109,6 @@ def categorical(model, **fit):
         (lambda: categorical(MODELS["lightgbm"](), categorical_feature=[0]), "categorical"),
         (lambda: MODELS["lightgbm"]().set_params(zero_as_missing=True).fit(*flows(2)), "zero as"),
         (lambda: MODELS["lightgbm"]().set_params(linear_tree=True).fit(*flows(2)), "linear"),
-        (lambda: MODELS["xgboost"]().set_params(booster="dart").fit(*flows(2)), "dart"),
         (lambda: xgboost.XGBRegressor(**SMALL).fit(*flows(2)), "objective reg:"),
     ],
 )
