@@ -23,10 +23,11 @@ from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.model.ensemble import model_of, trees_of
 from treegate.hwgen.model.storage import load_model
-from treegate.ports import column_of, with_widths
-from treegate.ranking import rank_dataset
-from treegate.scoring import score
-from treegate.training import train
+from treegate.options import RankOptions, TrainOptions
+from treegate.stages.ports import column_of, with_widths
+from treegate.stages.rank import rank_dataset
+from treegate.stages.score import score
+from treegate.stages.train import train
 
 
 class Bench:
@@ -40,7 +41,8 @@ class Bench:
             names = [name for name in pd.read_parquet(files[1]) if name != "label"]
         else:
             self.data = load(options.flows, label=options.label)
-            names = options.features or rank_dataset(self.data, k=options.k).top(options.k)
+            k = options.k
+            names = options.features or rank_dataset(self.data, k, RankOptions()).top(k)
         self.features = self.data.select(names)
         self.columns = with_widths(list(map(column_of, self.features)), "data", names)
         self.rows = self.data.training(self.features)
@@ -108,7 +110,9 @@ class Bench:
             for share in self.options.shares:
                 start = time.perf_counter()
                 budget = {"max_luts": luts // share, "target": self.options.target}
-                design = train(self.data, self.features, stages=1, width="data", **budget).design
+                design = train(
+                    self.data, self.features, TrainOptions(stages=1, width="data", **budget)
+                ).design
                 seconds = round(time.perf_counter() - start)
                 self.ours(
                     f"{leaves} leaves", f"treegate, 1/{share} of the LUTs", design, seconds=seconds

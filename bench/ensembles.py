@@ -15,7 +15,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 
 from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.model.ensemble import model_of
-from treegate.training import train
+from treegate.options import TrainOptions
+from treegate.stages.train import train
 
 
 def fitted_for_luts(bench):
@@ -27,7 +28,7 @@ def fitted_for_luts(bench):
     for model in bench.options.models:
         for budget in bench.options.budgets:
             options = {"model": model, "max_luts": budget or None, "width": "data"}
-            design = train(bench.data, bench.features, **options).design
+            design = train(bench.data, bench.features, TrainOptions(**options)).design
             bench.ours(f"{budget or 'no'} budget", f"--model {model}", design)
 
 

@@ -31,7 +31,7 @@ from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.integer import IntegerModel, integer_model
 from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.model.tree import Tree, from_sklearn
-from treegate.ports import column_of, with_widths
+from treegate.stages.ports import column_of, with_widths
 
 # A file, its label, and how many sets of features to draw.
 CALIBRATION = (

@@ -16,10 +16,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import precision_recall_fscore_support
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.comparison import METRICS, compare, held_out_rows
+from treegate import compare
+from treegate.api.workers import workers
 from treegate.flows import load
-from treegate.parallel import workers
-from treegate.ranking import selector_for
+from treegate.results.comparison import METRICS
+from treegate.stages.compare import held_out_rows
+from treegate.stages.rank import selector_for
 
 PAPER_A_TEST_FLOWS = 7_600_000
 # The paper uses these fields as published, though they are broken.

@@ -26,12 +26,12 @@ from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from treegate.choices import FILTERS, METHODS
-from treegate.comparison import held_out_rows
 from treegate.flows import load
+from treegate.options import FILTERS, METHODS
 from treegate.rank import EliminationSelector
 from treegate.rank.grids import DEPTHS, ITERATIONS, PASSIVE_AGGRESSIVE, TREES
-from treegate.ranking import selector_for
+from treegate.stages.compare import held_out_rows
+from treegate.stages.rank import selector_for
 
 TASKS = {
     "NetFlow sample": ("netflow_v2.csv.gz", "Attack"),

@@ -20,6 +20,7 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
+from treegate import verify
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import write_bundle
 from treegate.hwgen.compile import compile_model
@@ -31,7 +32,7 @@ from treegate.sim import toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.proof import prove_core, prove_wrapper
 from treegate.sim.suite import run_all
-from treegate.verification import bundle_extras, check_design, verify
+from treegate.stages.check import bundle_extras, check_design
 
 SECONDS = 900
 LOOP_FLOWS = 4_000_000

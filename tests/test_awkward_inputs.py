@@ -12,7 +12,7 @@ from treegate.hwgen.logic.network import map_logic
 from treegate.hwgen.model import tree as trees
 from treegate.hwgen.model.integer import integer_model
 from treegate.hwgen.model.quantize import choose_inputs, describe_values
-from treegate.verification import check_design
+from treegate.stages.check import check_design
 
 TINY = float(np.finfo(np.float32).smallest_subnormal)
 

@@ -165,6 +165,24 @@ def test_an_interrupt_that_a_worker_passes_on_is_one_too(monkeypatch):
     assert main(["inspect", "flows.csv"]) == 130
 
 
+def test_an_interrupt_while_the_arguments_are_read_is_one_too(monkeypatch):
+    monkeypatch.setattr(
+        "treegate.cli.arguments.parse", lambda _: signal.raise_signal(signal.SIGINT)
+    )
+    assert main(["inspect", "flows.csv"]) == 130
+
+
+def test_a_failed_check_fails_though_nobody_reads_the_output():
+    program = (
+        "from treegate.cli import commands, main, terminal\n"
+        "commands.run = lambda _: terminal.Outcome(dict, lambda: ['FAILED'], passed=False)\n"
+        "raise SystemExit(main(['verify', 'out']))"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 1
+
+
 @pytest.mark.parametrize(("name", "start"), [("f.csv.gz", b"\x1f\x8b"), ("f.csv.zip", b"PK")])
 def test_synthetic_flows_are_compressed_as_their_name_says(tmp_path, name, start):
     assert main(["synthetic", "--rows", "50", "-o", str(tmp_path / name)]) == 0

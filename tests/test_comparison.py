@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from treegate import comparison
-from treegate.choices import MODELS
-from treegate.comparison import METRICS, compare
+from treegate import compare
+from treegate.options import MODELS
+from treegate.results.comparison import METRICS
+from treegate.stages import compare as comparison
 
 pytestmark = pytest.mark.filterwarnings("error")
 

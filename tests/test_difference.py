@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores
-from treegate.difference import diff
+from treegate import diff
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.model.quantize import Column
 

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import treegate
 from support import cores
 from treegate.cli import summaries
-from treegate.verification import check_design
+from treegate.stages.check import check_design
 
 FEATURES = ["MIN_TTL", "IN_BYTES", "L7_PROTO"]
 
@@ -28,7 +28,7 @@ def test_a_boosters_file_becomes_a_verified_bundle(tmp_path):
 
 @pytest.mark.parametrize(("check", "most_bytes"), [(False, 10**9), (None, 100)])
 def test_an_unchecked_core_says_so_and_verifies_later(tmp_path, monkeypatch, check, most_bytes):
-    monkeypatch.setattr("treegate.generating.MOST_CHECKED_BYTES", most_bytes)
+    monkeypatch.setattr("treegate.api.generate.MOST_CHECKED_BYTES", most_bytes)
     flows = treegate.synthetic(300)
     model = DecisionTreeClassifier(max_depth=2).fit(flows[FEATURES], flows["Label"])
     result = treegate.generate(model, flows, tmp_path, check=check)
@@ -51,7 +51,7 @@ def test_a_small_forest_is_proved_and_another_forests_core_is_caught():
 @pytest.mark.parametrize(
     ("columns", "options", "cause"),
     [
-        ({"a": [1], "b": [2], "label": [0]}, {}, "name the model's, in order, with --features"),
+        ({"a": [1], "b": [2], "label": [0]}, {}, "name the model's, in order, with `features`"),
         ({"a": [1], "b": [2]}, {"features": ["a"]}, "takes 2 distinct features"),
         ({"a": [1], "b": ["tcp"]}, {}, "'b'"),
         ({"a": [1], "b": [2]}, {"width": {"a": 4}}, "'a' is declared 4 bits"),

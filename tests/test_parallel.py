@@ -10,11 +10,12 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from joblib import cpu_count
 
-from treegate import parallel
+from treegate.api import workers as parallel
+from treegate.api.workers import workers
 from treegate.flows import load, synthetic
-from treegate.parallel import workers
+from treegate.options import RankOptions
 from treegate.rank.jobs import run
-from treegate.ranking import rank_dataset
+from treegate.stages.rank import rank_dataset
 
 
 def test_local_workers_run_jobs_at_the_same_time():
@@ -26,7 +27,7 @@ def test_local_workers_run_jobs_at_the_same_time():
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_ranking(tmp_path):
     dataset = load(synthetic(2000), label="Attack")
-    expected = rank_dataset(dataset, k=3)
+    expected = rank_dataset(dataset, 3, RankOptions())
     settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
@@ -35,7 +36,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_ranking(tmp_path):
         client.register_plugin(dies_midway(tmp_path / "died"), name="dies")
         before = set(client.nthreads())
         with workers(cluster.scheduler_address):
-            assert rank_dataset(dataset, k=3) == expected
+            assert rank_dataset(dataset, 3, RankOptions()) == expected
         assert len(before - set(client.nthreads())) == 1
 
 

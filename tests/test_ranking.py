@@ -8,10 +8,16 @@ import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.choices import METHODS
-from treegate.comparison import held_out_rows
+from treegate import Ranking, rank_features
 from treegate.flows import load, synthetic
-from treegate.ranking import Ranking, rank_dataset, rank_features, selector_for
+from treegate.options import METHODS, RankOptions
+from treegate.stages import rank as stage
+from treegate.stages.compare import held_out_rows
+from treegate.stages.rank import selector_for
+
+
+def rank_dataset(dataset, k="auto", **options):
+    return stage.rank_dataset(dataset, k, RankOptions(**options))
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +150,7 @@ def test_a_ranking_of_other_flows_is_used_with_a_warning(ranking, caplog):
 
 
 def test_the_choices_load_without_numpy():
-    code = "import sys, treegate.choices; sys.exit('numpy' in sys.modules)"
+    code = "import sys, treegate.options; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

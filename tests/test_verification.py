@@ -8,12 +8,13 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
+from treegate import verify
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.storage import dump_model
 from treegate.sim import suite
+from treegate.stages.check import check_design
 from treegate.testing import assert_bundle
-from treegate.verification import check_design, verify
 
 FLOWS = pd.DataFrame({"TTL": [0, 99, 100, 100, 101, 300], "bytes": [5, 5, 5, 1e12, 5, -1]})
 

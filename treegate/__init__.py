@@ -4,50 +4,50 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from treegate.building import build as build
-    from treegate.comparison import compare as compare
-    from treegate.delivery import Result as Result
-    from treegate.difference import diff as diff
+    from treegate.api.build import build as build
+    from treegate.api.compare import compare as compare
+    from treegate.api.diff import diff as diff
+    from treegate.api.generate import generate as generate
+    from treegate.api.predict import predict as predict
+    from treegate.api.rank import rank_features as rank_features
+    from treegate.api.sweep import sweep_features as sweep_features
+    from treegate.api.synth import estimate as estimate
+    from treegate.api.synth import synth as synth
+    from treegate.api.update import update as update
+    from treegate.api.verify import verify as verify
+    from treegate.api.workers import workers as workers
     from treegate.flows import inspect as inspect
     from treegate.flows import synthetic as synthetic
-    from treegate.generating import generate as generate
     from treegate.hwgen.bundle.store import open_bundle as open_bundle
     from treegate.hwgen.fit.estimator import LutTreeClassifier as LutTreeClassifier
     from treegate.hwgen.host.tools import ToolError as ToolError
-    from treegate.parallel import workers as workers
-    from treegate.predicting import predict as predict
-    from treegate.ranking import Ranking as Ranking
-    from treegate.ranking import rank_features as rank_features
     from treegate.report.saving import write_report as write_report
-    from treegate.sweep.results import Sweep as Sweep
-    from treegate.sweep.running import sweep_features as sweep_features
-    from treegate.synthesis import estimate as estimate
-    from treegate.synthesis import synth as synth
-    from treegate.updating import update as update
-    from treegate.verification import verify as verify
+    from treegate.results.bundle import Result as Result
+    from treegate.results.ranking import Ranking as Ranking
+    from treegate.results.sweep import Sweep as Sweep
 
 # Each name is imported on first use, since the libraries behind them take seconds to load.
 _HOMES = {
     "LutTreeClassifier": "hwgen.fit.estimator",
-    "Ranking": "ranking",
-    "Result": "delivery",
-    "Sweep": "sweep.results",
+    "Ranking": "results.ranking",
+    "Result": "results.bundle",
+    "Sweep": "results.sweep",
     "ToolError": "hwgen.host.tools",
-    "build": "building",
-    "compare": "comparison",
-    "diff": "difference",
-    "estimate": "synthesis",
-    "generate": "generating",
+    "build": "api.build",
+    "compare": "api.compare",
+    "diff": "api.diff",
+    "estimate": "api.synth",
+    "generate": "api.generate",
     "inspect": "flows",
     "open_bundle": "hwgen.bundle.store",
-    "predict": "predicting",
-    "rank_features": "ranking",
-    "sweep_features": "sweep.running",
-    "synth": "synthesis",
+    "predict": "api.predict",
+    "rank_features": "api.rank",
+    "sweep_features": "api.sweep",
+    "synth": "api.synth",
     "synthetic": "flows",
-    "update": "updating",
-    "verify": "verification",
-    "workers": "parallel",
+    "update": "api.update",
+    "verify": "api.verify",
+    "workers": "api.workers",
     "write_report": "report.saving",
 }
 __all__ = list(_HOMES)
@@ -58,3 +58,6 @@ if not TYPE_CHECKING:
         if name not in _HOMES:
             raise AttributeError(f"module 'treegate' has no attribute {name!r}")
         return getattr(import_module(f"treegate.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,52 +1,309 @@
-"""The keyword options that several public functions share. docs/commands.md describes each."""
+"""Every option's type, default and help. The functions' keywords and the flags come from here.
 
-from collections.abc import Mapping
-from typing import Any, Literal, TypedDict
+The first records are groups that several commands share, under their `HEADING` in `--help`. The
+others hold all that one command takes.
 
-from treegate.flows import DataOptions
-from treegate.ranking import RankOptions
-from treegate.sim.toolchain import Simulator
+A record's `validate` refuses what can be refused before any file is read.
+"""
 
-# "data" narrows every port to its data. In a mapping, "*" stands for the features not named.
-Widths = Literal["data"] | Mapping[str, int | Literal["data"]] | None
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal, get_args
+
+from treegate.hwgen.cost.targets import TARGETS
+from treegate.keywords import (
+    File,
+    Folder,
+    Label,
+    Names,
+    Numbers,
+    ObjectOrFile,
+    Options,
+    Sizes,
+    Source,
+    Widths,
+)
+
+MODELS = ("tree", "extra-tree", "forest", "extra-trees", "adaboost", "gradient-boosting")
+FILTERS = (
+    "missing",
+    "single-valued",
+    "collinear",
+    "correlated",
+    "zero-importance",
+    "low-importance",
+)
+METHODS = (
+    "forward",
+    "ensemble",
+    *(f"rfe-{model}" for model in MODELS),
+    "chi2",
+    "anova",
+    "mutual-info",
+    "exhaustive",
+    *FILTERS,
+)
+Weight = Literal["accuracy", "precision", "recall"]
+WEIGHTS = get_args(Weight)
+
+SMALLEST_FRAME = 64
+LONGEST_TIMEOUT = 1_000_000
+
+Output = Annotated[Folder, "the folder to write"]
+BundleFolder = Annotated[Folder, "a bundle's folder"]
+Flows = Annotated[Source, "flow files, folders or globs"]
+Nullable = Annotated[Names, "give these features a missing flag"]
+Target = Annotated[str, f"the FPGA family: {', '.join(TARGETS)}"]
+Size = Annotated[int | Literal["auto"], "how many features"]
+Timing = Annotated[bool, "also place and route, for the clock rate"]
+ModelColumns = Annotated[Names | None, "the model's columns, in order, if it has no names"]
 
 
-class FitOptions(TypedDict, total=False):
-    model: Literal["tree", "forest", "boosted"]
-    trees: int | None
-    tree: Literal["lean", "full"]
-    max_luts: int | None
-    min_accuracy: float | None
-    max_false_alarms: float | None
-    class_weight: Literal["balanced"] | None
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    HEADING = "data"
+
+    layout: Annotated[File | None, "the files' layout, by name or file, if not recognised"] = None
 
 
-class HardwareOptions(TypedDict, total=False):
-    target: str
-    stages: int | None
-    mhz: float | None
-    name: str
-    user_width: int
-    engine: Literal["network", "memory"] | None
-    reloadable: bool
-    levels: int | None
-    level_nodes: int | None
+@dataclass(frozen=True)
+class DataOptions(ReadOptions):
+    HEADING = "data"
+
+    flows: Flows
+    _: KW_ONLY
+    label: Annotated[str | None, "the column to learn"] = None
+    benign: Annotated[Label | None, "set this class against all others"] = None
+    test: Annotated[Source | None, "test flows, in place of a tenth that is held out"] = None
+    seed: Annotated[int, "seeds the split and the search"] = 0
+    drop: Annotated[Names, "leave out these columns, or all with a supply tag"] = ()
+    keep: Annotated[Names, "make left-out columns eligible again"] = ()
+    nullable: Nullable = ()
+
+    def validate(self) -> None:
+        _check_range("seed", self.seed, 0)
 
 
-class CoreOptions(HardwareOptions, total=False):
-    width: Widths
-    sim: Simulator | None
+@dataclass(frozen=True, kw_only=True)
+class RankOptions(Options):
+    HEADING = "ranking"
+
+    method: Annotated[str | None, f"{', '.join(METHODS)} (default: the first)"] = None
+    filters: Annotated[Names, f"rank last what these drop: {', '.join(FILTERS)}"] = ()
+    require: Annotated[Names, "force these columns into the top k"] = ()
+    weight: Annotated[Weight, "what the ensemble weighs its classifiers by"] = "accuracy"
+    ranking: Annotated[ObjectOrFile | None, "use this saved ranking"] = None
+
+    def validate(self) -> None:
+        if self.method is not None:
+            check_method(self.method)
 
 
-class BuildOptions(DataOptions, RankOptions, FitOptions, CoreOptions, total=False):
-    """All that `build` takes."""
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(Options):
+    HEADING = "fitting"
+
+    model: Annotated[Literal["tree", "forest", "boosted"], "what to fit"] = "tree"
+    trees: Annotated[int | None, "how many, in a forest or a boosted model"] = None
+    tree: Annotated[Literal["lean", "full"], "fit for LUTs, or grow in full"] = "lean"
+    max_luts: Annotated[int | None, "the most accurate core within this many LUTs"] = None
+    min_accuracy: Annotated[float | None, "the smallest core that reaches this, 0 to 1"] = None
+    max_false_alarms: Annotated[float | None, "the share of benign flows flagged, 0 to 1"] = None
+    class_weight: Annotated[Literal["balanced"] | None, "count each class alike"] = None
+
+    def validate(self) -> None:
+        _check_range("max_luts", self.max_luts, 0)
+        _check_range("min_accuracy", self.min_accuracy, 0, 1)
+        _check_range("max_false_alarms", self.max_false_alarms, 0, 1)
+        unused = self.given(FitOptions).keys() - {"tree", "class_weight"}
+        if self.tree == "full" and unused:
+            raise ValueError(f"a fully grown tree, `tree='full'`, takes no `{min(unused)}`")
 
 
-def pick(options: Mapping[str, Any], group: Any) -> Any:
-    """The options that belong to one of the groups above."""
-    return {key: value for key, value in options.items() if key in group.__optional_keys__}
+@dataclass(frozen=True, kw_only=True)
+class HardwareOptions(Options):
+    HEADING = "hardware"
+
+    target: Target = "xc7"
+    stages: Annotated[int | None, "clocks of latency (default: enough for a high rate)"] = None
+    mhz: Annotated[float | None, "the fewest stages that reach this rate after routing"] = None
+    name: Annotated[str, "the module's name"] = "classifier"
+    user_width: Annotated[int, "the bits of TUSER"] = 1
+    engine: Annotated[Literal["network", "memory"] | None, "LUTs (default) or block RAM"] = None
+    reloadable: Annotated[bool, "a memory engine that loads new trees"] = False
+    levels: Annotated[int | None, "the levels of a reloadable core"] = None
+    level_nodes: Annotated[int | None, "the nodes that each of those holds"] = None
 
 
-def check_known(options: Mapping[str, Any], group: Any) -> None:
-    if unknown := options.keys() - group.__optional_keys__:
-        raise TypeError(f"unknown option: {', '.join(sorted(unknown))}")
+@dataclass(frozen=True, kw_only=True)
+class CoreOptions(HardwareOptions):
+    HEADING = "hardware"
+
+    width: Annotated[Widths | None, "narrow all ports to the data, or set one port's bits"] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulatorOptions(Options):
+    HEADING = "checking"
+
+    sim: Annotated[Literal["icarus", "verilator"] | None, "use only this simulator"] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(FitOptions, CoreOptions):
+    """All that decides which core comes of some flows and features."""
+
+
+@dataclass(frozen=True)
+class BuildOptions(DataOptions, RankOptions, TrainOptions, SimulatorOptions):
+    output: Output
+    _: KW_ONLY
+    k: Size = "auto"
+    features: Annotated[Names | None, "use these features, and do not rank"] = None
+    within: Annotated[Folder | None, "fit a tree for this reloadable bundle's core"] = None
+
+    def validate(self) -> None:
+        ranks = self.k != "auto" or self.given(RankOptions)
+        if self.features == ():
+            raise ValueError("`features` must name at least one column")
+        if self.features and ranks:
+            raise ValueError("`features` is taken as given, with no `k` and no ranking option")
+        if self.within and (ranks or self.features):
+            raise ValueError("`within` keeps the core's features, so it ranks and takes no others")
+        if self.within and (hardware := self.given(CoreOptions)):
+            raise ValueError(
+                f"`within` keeps the core's hardware, so it takes no `{min(hardware)}`"
+            )
+
+
+@dataclass(frozen=True)
+class SweepOptions(DataOptions, RankOptions, TrainOptions, SimulatorOptions):
+    output: Annotated[Folder | None, "the folder to write"] = None
+    _: KW_ONLY
+    k: Annotated[Sizes, "the numbers of features, as in 1-20 or 4,8"] = "1-20"
+    methods: Annotated[Names, "try each of these ranking methods"] = ()
+    models: Annotated[Names, "try each of these models"] = ()
+    budgets: Annotated[Numbers, "try each of these LUT budgets"] = ()
+    seeds: Annotated[Numbers, "repeat with these seeds, for intervals"] = ()
+    estimate: Annotated[bool, "estimate the LUTs, without synthesis"] = False
+    timing: Timing = False
+    flow_bytes: Annotated[int, "the traffic in one flow, for Gbit/s"] = SMALLEST_FRAME
+    need_accuracy: Annotated[float | None, "recommend a point that reaches this"] = None
+    need_luts: Annotated[int | None, "recommend one within this many LUTs"] = None
+    need_rate: Annotated[float | None, "recommend one that takes this many flows a second"] = None
+
+    def validate(self) -> None:
+        _check_range("flow_bytes", self.flow_bytes, 1)
+        _check_range("need_accuracy", self.need_accuracy, 0, 1)
+        _check_range("need_luts", self.need_luts, 0)
+        _check_range("need_rate", self.need_rate, 0)
+        if self.need_rate is not None and not self.timing:
+            raise ValueError("a flow rate is known only after routing: add `timing`")
+        if self.estimate and (self.timing or self.stages or self.mhz):
+            raise ValueError(
+                "`estimate` knows the default pipeline only: no `stages`, `mhz` or `timing`"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankFeaturesOptions(DataOptions, RankOptions):
+    k: Size = "auto"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(DataOptions):
+    methods: Annotated[
+        Names | None,
+        "the selections, each with any filters after a plus sign, as in chi2+collinear "
+        "(default: all but exhaustive)",
+    ] = None
+    models: Annotated[Names, f"what scores them: {', '.join(MODELS)}"] = MODELS
+    k: Annotated[
+        int | Literal["paper", "auto"], "each selection's size; paper is its method's own rule"
+    ] = "paper"
+    rows: Annotated[int, "the most training flows that a model is fitted on"] = 20_000
+
+    def validate(self) -> None:
+        if self.rows < 1 or not self.models:
+            raise ValueError("a comparison needs at least one model, and one row to fit it on")
+
+
+@dataclass(frozen=True)
+class GenerateOptions(CoreOptions, SimulatorOptions, ReadOptions):
+    model: Annotated[ObjectOrFile, "a fitted tree or ensemble"]
+    data: Annotated[Source, "flows like those that the core will see"]
+    output: Output
+    _: KW_ONLY
+    snap: Annotated[bool, "move thresholds to cheap values, as far as the flows allow"] = False
+    check: Annotated[bool | None, "verify and count LUTs (default: unless it is large)"] = None
+    features: ModelColumns = None
+    nullable: Nullable = ()
+
+
+@dataclass(frozen=True)
+class UpdateOptions(SimulatorOptions, ReadOptions):
+    bundle: BundleFolder
+    model: Annotated[ObjectOrFile, "a retrained tree"]
+    output: Annotated[Folder | None, "its bundle's folder (default: in the old one)"] = None
+    _: KW_ONLY
+    data: Annotated[Source | None, "also verify it on these flows"] = None
+    features: ModelColumns = None
+
+
+@dataclass(frozen=True)
+class VerifyOptions(SimulatorOptions, ReadOptions):
+    bundle: BundleFolder
+    data: Annotated[Source | None, "also run all of these flows"] = None
+    _: KW_ONLY
+    formal: Annotated[bool, "also prove the core and the wrapper"] = False
+    junit: Annotated[File | None, "write the result as JUnit XML"] = None
+    failures: Annotated[Folder | None, "where a failure's waveform and flows go"] = None
+    timeout: Annotated[float, "the seconds that one run of one tool may take"] = 900.0
+
+    def validate(self) -> None:
+        if not 0 < self.timeout <= LONGEST_TIMEOUT:
+            raise ValueError(
+                f"`timeout` must be above 0 and at most {LONGEST_TIMEOUT:,}, not {self.timeout}"
+            )
+
+
+@dataclass(frozen=True)
+class EstimateOptions(Options):
+    bundle: BundleFolder
+    _: KW_ONLY
+    target: Target = HardwareOptions.target
+
+
+@dataclass(frozen=True, kw_only=True)
+class SynthOptions(EstimateOptions):
+    timing: Timing = False
+
+
+@dataclass(frozen=True)
+class PredictOptions(ReadOptions):
+    bundle: BundleFolder
+    flows: Flows
+
+
+@dataclass(frozen=True)
+class DiffOptions(ReadOptions):
+    old: BundleFolder
+    new: Annotated[Folder, "another"]
+    data: Annotated[Source | None, "flows to compare them on"] = None
+    _: KW_ONLY
+    label: Annotated[str | None, "the column of the flows' true classes, for accuracy"] = None
+
+    def validate(self) -> None:
+        if self.label is not None and self.data is None:
+            raise ValueError("a label column was named, but no flows were given")
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+
+
+def _check_range(name: str, value: float | None, low: int, high: float = math.inf) -> None:
+    if value is not None and not (low <= value <= high and math.isfinite(value)):
+        allowed = f"{low} or more" if high == math.inf else f"between {low} and {high}"
+        raise ValueError(f"`{name}` must be {allowed}, not {value}")

@@ -1,19 +1,18 @@
 """One call that guards a bundle from a test suite."""
 
-from treegate.findings import Verification
-from treegate.flows import Source
-from treegate.flows.values import PathName
+from treegate.api.verify import verify
+from treegate.keywords import Folder, Source
+from treegate.results.verification import Verification
 from treegate.sim.toolchain import Simulator
-from treegate.verification import verify
 
 
 def assert_bundle(
-    folder: PathName,
+    folder: Folder,
     data: Source | None = None,
     *,
     sim: Simulator | None = None,
     formal: bool = False,
-    failures: PathName | None = None,
+    failures: Folder | None = None,
 ) -> Verification:
     """Raise `AssertionError`, with the whole report, unless `verify` passes the bundle."""
     __tracebackhide__ = True  # pytest then points at the caller

@@ -9,7 +9,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
-from treegate import choices, rank
+from treegate import options as choices
+from treegate import rank
 from treegate.rank import elimination, ensemble, filters, grids, univariate
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -13,7 +13,8 @@ import pytest
 import treegate
 from treegate.cli import main
 from treegate.cli.arguments import parse
-from treegate.report.origin import origin_of
+from treegate.options import BuildOptions
+from treegate.results.origin import origin_of
 
 MARKUP = '<img src=x onerror="alert(1)">$\\nope$'
 WIDTHS = 375, 1280
@@ -118,7 +119,10 @@ def test_the_command_reads_back_as_its_options():
         "width": {"*": "data", "a b": 12},
         "max_luts": 0,
     }
-    origin = origin_of("build", ["/home/me/a b.csv"], options | {"test": "/home/me/test.csv"})
+    origin = origin_of(
+        "build",
+        BuildOptions(["/home/me/a b.csv"], "/home/me/out", test="/home/me/test.csv", **options),
+    )
     files = {"flows": ["a b.csv"], "test": ["test.csv"], "output": "out"}
     assert parse(shlex.split(origin.command)[1:]) == options | files | {
         "command": "build",

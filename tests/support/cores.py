@@ -13,7 +13,7 @@ from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.model.ensemble import model_of
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
-from treegate.verification import bundle_extras
+from treegate.stages.check import bundle_extras
 
 FIGURES = {
     "target": "xc7",

@@ -1,6 +1,7 @@
 import pytest
 
-from treegate.sweep.plan import Setting, names_of, parse_sizes, possible_sizes
+from treegate.results.sweep import Setting, names_of
+from treegate.sweep.plan import parse_sizes, possible_sizes
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from dataclasses import fields
 
 import pytest
 
-from treegate.sweep.results import Needs, Point, Sweep
+from treegate.results.sweep import Needs, Point, Sweep
 
 
 def point(k, accuracy, luts, expected=None, seed=0, rate=None):

@@ -1,58 +1,69 @@
-"""The command line: exit status 0 when done, 1 when a check failed, 2 on bad input or usage."""
+"""The command line: exit status 0 when done, 1 when a check failed, 2 on bad input or usage.
+
+All else is imported inside `main`: there Ctrl-C is handled, and `--help` waits for no library.
+"""
 
 import errno
 import gc
 import os
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
 
-from treegate.cli.arguments import parse
-
+_DONE, _CHECK_FAILED, _BAD_INPUT = 0, 1, 2
 _INTERRUPTED = 128 + signal.SIGINT
+# Imports and netlists make millions of objects that stay, so frequent collections only cost.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = parse(arguments)
-    # Imports and netlists make millions of objects that stay, so frequent collections only cost.
-    gc.set_threshold(100_000)
-    # Imported only now, so that --help answers at once.
-    from treegate.cli.terminal import complain, progress
-
     stops: list[int] = []
 
     def stop(number: int, _: object) -> None:
         stops.append(number)
         raise KeyboardInterrupt
 
-    # A polite kill unwinds as Ctrl-C does, which removes temporary files.
-    signal.signal(signal.SIGTERM, stop)
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, stop)
     try:
-        with progress():
-            from treegate.cli.commands import run
-
-            outcome = run(options)
-        outcome.show(as_json=options["json"])
-        sys.stdout.flush()
-    except BrokenPipeError:  # the reader has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        # A polite kill unwinds as Ctrl-C does, which removes temporary files.
+        signal.signal(signal.SIGTERM, stop)
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, stop)
+        return _run(arguments)
     except (Exception, KeyboardInterrupt) as error:
         # Compiled code turns an interrupt into an error of its own.
         if stops or isinstance(error, KeyboardInterrupt):
-            complain("interrupted")
+            print("treegate: interrupted", file=sys.stderr)
             return _INTERRUPTED
         if os.environ.get("TREEGATE_DEBUG"):
             raise
+        from treegate.cli.terminal import complain
+
         complain(_cause(error))
-        return 2
-    return 0 if outcome.passed else 1
+        return _BAD_INPUT
+
+
+def _run(arguments: Sequence[str] | None) -> int:
+    from treegate.cli.arguments import parse
+
+    options = parse(arguments)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    from treegate.cli.terminal import progress
+
+    with progress():
+        from treegate.cli.commands import run
+
+        outcome = run(options)
+    try:
+        outcome.show(as_json=options["json"])
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough, which changes no verdict
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return _DONE if outcome.passed else _CHECK_FAILED
 
 
 def _cause(error: BaseException) -> str:
+    import tempfile
+
     from treegate.hwgen.host.tools import ToolError, cache_root
 
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -10,8 +10,10 @@ from typing import Any
 
 import treegate
 from treegate.cli import summaries
+from treegate.cli.arguments import SYNTHETIC_FLOWS
 from treegate.cli.terminal import Outcome
 from treegate.hwgen.host.folder import drafted
+from treegate.options import CompareOptions, DataOptions, RankFeaturesOptions
 
 
 def run(options: dict[str, Any]) -> Outcome:
@@ -21,18 +23,8 @@ def run(options: dict[str, Any]) -> Outcome:
         return _COMMANDS[options["command"]](**arguments)
 
 
-def _build(**options: Any) -> Outcome:
-    result = treegate.build(**options)
-    return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
-
-
-def _generate(**options: Any) -> Outcome:
-    result = treegate.generate(**options)
-    return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
-
-
-def _update(**options: Any) -> Outcome:
-    result = treegate.update(**options)
+def _making(function: str, **options: Any) -> Outcome:
+    result = getattr(treegate, function)(**options)
     return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
 
 
@@ -54,7 +46,7 @@ def _sweep(bundle: Sequence[str] = (), **options: Any) -> Outcome:
 
 def _rank(output: str | None = None, report: str | None = None, **options: Any) -> Outcome:
     beside_output = output and f"{output.removesuffix('.json')}.html"
-    write_report = _reporter("rank", report or beside_output, options)
+    write_report = _reporter("rank", RankFeaturesOptions, report or beside_output, options)
     ranking = treegate.rank_features(**options)
     if output:
         ranking.save(output)
@@ -63,22 +55,22 @@ def _rank(output: str | None = None, report: str | None = None, **options: Any) 
 
 
 def _compare(report: str | None = None, **options: Any) -> Outcome:
-    write_report = _reporter("compare", report, options)
+    write_report = _reporter("compare", CompareOptions, report, options)
     found = treegate.compare(**options)
     page = write_report(found)
     return Outcome(found.to_dict, lambda: [*summaries.comparison(found), "", f"Report  {page}"])
 
 
-def _reporter(command: str, path: str | None, options: dict[str, Any]) -> Callable[[Any], Path]:
+def _reporter(
+    command: str, record: type[DataOptions], path: str | None, options: dict[str, Any]
+) -> Callable[[Any], Path]:
     """What writes the command's report. A path that is taken is refused now, before the work."""
-    from treegate.report.origin import origin_of
     from treegate.report.saving import check_report_path
+    from treegate.results.origin import origin_of
 
     if path:
         check_report_path(Path(path))
-    origin = origin_of(
-        command, options["flows"], {n: v for n, v in options.items() if n != "flows"}
-    )
+    origin = origin_of(command, record(**options))
     return partial(treegate.write_report, path=path, origin=origin)
 
 
@@ -88,6 +80,8 @@ def _verify(**options: Any) -> Outcome:
 
 
 def _synth(estimate: bool = False, **options: Any) -> Outcome:
+    if estimate and "timing" in options:
+        raise ValueError("`estimate` routes nothing, so it takes no `timing`")
     if estimate:
         guess = treegate.estimate(**options)
         return Outcome(guess.to_dict, lambda: summaries.estimate(guess))
@@ -108,10 +102,10 @@ def _diff(**options: Any) -> Outcome:
     return Outcome(difference.to_dict, difference.lines)
 
 
-def _synthetic(output: str, **options: Any) -> Outcome:
+def _synthetic(output: str, rows: int = SYNTHETIC_FLOWS, **options: Any) -> Outcome:
     if os.path.lexists(output):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), output)
-    flows = treegate.synthetic(**options)
+    flows = treegate.synthetic(rows, **options)
     with drafted(Path(output)) as draft:
         flows.to_csv(draft, index=False)
     return Outcome(
@@ -121,10 +115,10 @@ def _synthetic(output: str, **options: Any) -> Outcome:
 
 
 _COMMANDS: dict[str, Callable[..., Outcome]] = {
-    "build": _build,
+    "build": partial(_making, "build"),
     "sweep": _sweep,
-    "generate": _generate,
-    "update": _update,
+    "generate": partial(_making, "generate"),
+    "update": partial(_making, "update"),
     "inspect": _inspect,
     "rank": _rank,
     "compare": _compare,

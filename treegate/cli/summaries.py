@@ -1,24 +1,22 @@
 """Results as a few lines for people."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from treegate.cli.terminal import percent, table
-from treegate.spreadsheet import csv_text
+from treegate.report.spreadsheet import csv_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from treegate.comparison import Comparison
-    from treegate.delivery import Result
     from treegate.flows import Feature, Inspection
     from treegate.hwgen.cost.synthesis import Area
-    from treegate.ranking import Ranking
-    from treegate.scoring import Scores
-    from treegate.sweep.results import Point, Sweep
-    from treegate.synthesis import Cost, Estimate
+    from treegate.results.bundle import Result
+    from treegate.results.comparison import Comparison
+    from treegate.results.cost import Cost, Estimate
+    from treegate.results.ranking import Ranking
+    from treegate.results.scores import Scores
+    from treegate.results.sweep import Point, Sweep
 
 
 def result(built: Result) -> Iterator[str]:
@@ -78,6 +76,12 @@ def _scores(scores: Scores) -> Iterator[str]:
         yield f"              {novel} that never occur in training"
     if scores.false_alarms is not None:
         yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
+    yield _benign(scores.benign_label)
+
+
+def _benign(label: object) -> str:
+    unknown = "not known, so no false alarms are counted; --benign names it"
+    return f"Benign class  {unknown if label is None else label}"
 
 
 def cost(found: Cost) -> Iterator[str]:
@@ -122,6 +126,7 @@ def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
     if best:
         yield f"              {percent(best.expected_accuracy)} expected, judged on training flows"
         yield f"Features      {', '.join(best.features)}"
+    yield _benign(found.benign)
     yield f"Report        {found.folder}/report.html"
     for result in built:
         yield from _outcome(result)
@@ -149,6 +154,7 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
         "Leaves": point.leaves,
         found.lut_unit: point.luts,
         "FFs": "-" if point.flip_flops is None else point.flip_flops,
+        **({"RAMs": point.block_rams} if any(p.block_rams for p in found.points) else {}),
         "Clocks": point.latency,
         "CPU flows/s": f"{point.software_flows_per_second / 1e6:.1f}M",
     }
@@ -164,6 +170,7 @@ def inspection(found: Inspection) -> Iterator[str]:
     candidates = f"; candidates: {', '.join(found.label_candidates)}" * bool(found.label_candidates)
     yield f"Label   {found.label or 'none' + candidates}"
     if found.classes:
+        yield f"Benign  {'not known' if found.benign is None else found.benign}"
         yield ""
         yield from table(("Class", "Flows"), [(c, f"{n:,}") for c, n in found.classes.items()], 1)
     yield ""
@@ -172,7 +179,7 @@ def inspection(found: Inspection) -> Iterator[str]:
 
 
 def _values(feature: Feature | None) -> tuple[str, str]:
-    from treegate.ports import format_of
+    from treegate.stages.ports import format_of
 
     if feature is None:
         return "", ""

@@ -12,6 +12,7 @@ from rich.status import Status
 from rich.text import Text
 
 from treegate.hwgen.handoff.text import printable
+from treegate.keywords import with_flags
 
 _REPEAT_SECONDS = 5
 
@@ -52,7 +53,7 @@ def percent(rate: float | None) -> str:
 
 
 def complain(message: str) -> None:
-    _errors().print(printable(f"treegate: {' '.join(message.splitlines())}"))
+    _errors().print(printable(f"treegate: {with_flags(' '.join(message.splitlines()))}"))
 
 
 @contextmanager
@@ -75,7 +76,7 @@ class _Progress(logging.Handler):
         self._last_step, self._last_time = "", 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        console, message = self._status.console, printable(record.getMessage())
+        console, message = self._status.console, printable(with_flags(record.getMessage()))
         if not record.msg.startswith("%"):
             message = message[:1].upper() + message[1:]
         if record.levelno >= logging.WARNING:

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from treegate.flows.labels import choose_label, no_label
 from treegate.flows.names import listed, quoted, require
 from treegate.flows.sampling import class_counts
 from treegate.flows.survey import Survey, open_sources
-from treegate.flows.values import DataOptions, Feature, Rows, Source
+from treegate.flows.values import Feature, Rows
+from treegate.keywords import keywords
+from treegate.options import DataOptions
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +65,7 @@ class Dataset:
         features = features or self.features
         if not features:
             raise ValueError(
-                f"no feature is left: {listed(self.left_out)} were left out; --keep restores one"
+                f"no feature is left: {listed(self.left_out)} were left out; `keep` restores one"
                 if self.left_out
                 else f"{self._survey.first.name} has no column beside the label"
             )
@@ -106,10 +108,10 @@ class Dataset:
             yield pd.DataFrame(data, index=rows + chunk.rows.start)
 
 
-def load(source: Source, **options: Unpack[DataOptions]) -> Dataset:
+def load_dataset(options: DataOptions) -> Dataset:
     """Read labelled flows, hold out test flows, and leave out what would leak the label."""
-    tables, tests = open_sources(source, options)
-    label = choose_label(tables[0], options.get("label"))
+    tables, tests = open_sources(options)
+    label = choose_label(tables[0], options.label)
     if label is None:
         raise ValueError(no_label(tables[0]))
     survey = Survey(tables, tests, label, options)
@@ -125,6 +127,9 @@ def load(source: Source, **options: Unpack[DataOptions]) -> Dataset:
         )
     _report(survey, dataset)
     return dataset
+
+
+load = keywords(DataOptions)(load_dataset)
 
 
 def _report(survey: Survey, dataset: Dataset) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from treegate.flows.columns import encode
 from treegate.flows.labels import choose_label, label_candidates
 from treegate.flows.sampling import class_counts
 from treegate.flows.survey import Survey, open_sources
-from treegate.flows.values import DataOptions, Feature, Source
+from treegate.flows.values import Feature
+from treegate.keywords import keywords
+from treegate.options import DataOptions
+from treegate.records import Record
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,9 @@ class ColumnSummary:
     supply: str | None
     feature: Feature | None
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"feature": self.feature and self.feature.to_dict()}
-
 
 @dataclass(frozen=True)
-class Inspection:
+class Inspection(Record):
     """`classes` counts each label's flows, most first, test flows included.
 
     `repeats` counts the flows that equal an earlier one in the label and every eligible feature.
@@ -46,19 +46,16 @@ class Inspection:
     benign: Any
     columns: tuple[ColumnSummary, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {
-            "files": list(self.files),
-            "label_candidates": list(self.label_candidates),
-            "classes": [{"label": label, "flows": flows} for label, flows in self.classes.items()],
-            "columns": [column.to_dict() for column in self.columns],
-        }
+    def shown(self) -> dict[str, Any]:
+        classes = [{"label": label, "flows": flows} for label, flows in self.classes.items()]
+        return vars(self) | {"classes": classes}
 
 
-def inspect(source: Source, **options: Unpack[DataOptions]) -> Inspection:
+@keywords(DataOptions)
+def inspect(options: DataOptions) -> Inspection:
     """Read flows as `load` does. They may have one class, or no label at all."""
-    tables, tests = open_sources(source, options)
-    survey = Survey(tables, tests, choose_label(tables[0], options.get("label")), options)
+    tables, tests = open_sources(options)
+    survey = Survey(tables, tests, choose_label(tables[0], options.label), options)
     columns = tuple(_summary(survey, name) for name in survey.columns)
     labels = survey.labels
     classes: Counter[Any] = Counter()

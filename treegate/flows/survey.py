@@ -17,7 +17,8 @@ from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.store import Store
 from treegate.flows.tables import Table, open_tables
-from treegate.flows.values import DataOptions, Feature, Source
+from treegate.flows.values import Feature
+from treegate.options import DataOptions
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +26,10 @@ _LEAK_SAMPLE = 50_000
 _TINY_TABLE = 1_000
 
 
-def open_sources(source: Source, options: DataOptions) -> tuple[list[Table], list[Table]]:
+def open_sources(options: DataOptions) -> tuple[list[Table], list[Table]]:
     """The training tables and the test tables. A test file inside a training folder only tests."""
-    if unknown := options.keys() - DataOptions.__optional_keys__:
-        raise TypeError(f"unknown option {listed(sorted(unknown))}")
-    if options.get("seed", 0) < 0:
-        raise ValueError(f"the seed must be 0 or more, not {options['seed']}")
-    tables, test = open_tables(source, options.get("layout")), options.get("test")
-    tests = [] if test is None else open_tables(test, options.get("layout"))
+    tables, test = open_tables(options.flows, options.layout), options.test
+    tests = [] if test is None else open_tables(test, options.layout)
     tested = {(table.file.path.resolve(), table.file.member) for table in tests if table.file}
     shared = [t for t in tables if t.file and (t.file.path.resolve(), t.file.member) in tested]
     if len(shared) == len(tables):
@@ -52,16 +49,17 @@ class Survey:
     def __init__(
         self, tables: list[Table], tests: list[Table], label: str | None, options: DataOptions
     ) -> None:
-        self.first, self.label, self.seed = tables[0], label, options.get("seed", 0)
+        self.first, self.label, self.seed = tables[0], label, options.seed
         self.layout, self.columns = self.first.layout, self.first.columns
         self.files = [table.name for table in tables + tests]
-        self._keep = self._named(options.get("keep", ()))
-        self._drop = self._named(options.get("drop", ()))
-        self._nullable = self._named(options.get("nullable", ()))
+        self._keep = self._named(options.keep)
+        self._drop = self._named(options.drop)
+        self._nullable = self._named(options.nullable)
         self._profiles: dict[str, Profile] = {}
         self._absent = self._find_absent(tables, tests)
         self.store = Store()
-        self.labels, given = self._read(tables, tests, options.get("benign"))
+        benign = None if options.benign is None else str(options.benign)
+        self.labels, given = self._read(tables, tests, benign)
         self.training, self.held_out = self._split(given)
         self.left_out = self._leave_out()
         for name in self.columns:

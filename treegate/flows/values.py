@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypedDict
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,19 +17,6 @@ type Behaviour = Literal["ttl", "tcp-flags", "tos"]
 # and the low two of IP's type of service.
 _ECN_BITS = {"tcp-flags": 0xC0, "tos": 0x03}
 LARGEST = float(np.finfo(np.float32).max)
-
-
-class DataOptions(TypedDict, total=False):
-    """How to read flows for learning. docs/flows.md describes each option."""
-
-    label: str | None
-    test: Source | None
-    seed: int
-    drop: Sequence[str]
-    keep: Sequence[str]
-    benign: str | None
-    nullable: Sequence[str]
-    layout: PathName | None
 
 
 @dataclass(frozen=True)
@@ -60,9 +47,6 @@ class Feature:
     def ecn_bits(self) -> int:
         """The mask of the bits that ECN may set or clear; 0 where there are none."""
         return _ECN_BITS.get(self.behaviour or "", 0)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"categories": list(self.categories)}
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,8 @@
 """Figures sized for one column of a paper. They hold no user's text, and no date."""
 
-from __future__ import annotations
-
 import io
 from collections import defaultdict
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import matplotlib as mpl
 import numpy as np
@@ -13,9 +10,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from treegate.ranking import Ranking
-    from treegate.sweep.results import Group, Sweep
+from treegate.results.ranking import Ranking
+from treegate.results.sweep import Group, Sweep
 
 PANELS = ("accuracy", "luts", "front", "speed")
 

@@ -1,24 +1,20 @@
 """Each kind of result as a page. The templates escape every value."""
 
-from __future__ import annotations
-
 import base64
 import platform
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treegate.report import views
-
-if TYPE_CHECKING:
-    from treegate.comparison import Comparison
-    from treegate.delivery import Result
-    from treegate.ranking import Ranking
-    from treegate.report.origin import Origin
-    from treegate.sweep.results import Sweep
+from treegate.results.bundle import Result
+from treegate.results.comparison import Comparison
+from treegate.results.origin import Origin
+from treegate.results.ranking import Ranking
+from treegate.results.sweep import Sweep
 
 REPORT = "report.html"
 # How every page starts, which tells it from a user's file.

@@ -4,12 +4,12 @@ import hashlib
 import os
 from pathlib import Path
 
-from treegate.comparison import Comparison
 from treegate.hwgen.host.folder import check_writable, write_whole
 from treegate.hwgen.host.tools import cache_folder
-from treegate.ranking import Ranking
-from treegate.report.origin import Origin
 from treegate.report.pages import OPENING, comparison_page, ranking_page
+from treegate.results.comparison import Comparison
+from treegate.results.origin import Origin
+from treegate.results.ranking import Ranking
 
 
 def write_report(
@@ -38,4 +38,4 @@ def check_report_path(path: Path) -> None:
             if file.read(len(OPENING)) == OPENING.encode():
                 return
     if path.exists():
-        raise FileExistsError(f"{path} exists and is not a report; name another with --report")
+        raise FileExistsError(f"{path} exists and is not a report; name another with `report`")

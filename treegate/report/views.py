@@ -1,10 +1,8 @@
 """Results laid out as the rows and cells that a page shows."""
 
-from __future__ import annotations
-
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +11,9 @@ from treegate.hwgen.cost.estimate import feature_shares
 from treegate.hwgen.model.formats import Input, float32_above, last_integer_left, splits_numbers
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
-from treegate.scoring import Scores
-from treegate.synthesis import Cost
-
-if TYPE_CHECKING:
-    from treegate.comparison import Comparison
+from treegate.results.comparison import Comparison
+from treegate.results.cost import Cost
+from treegate.results.scores import Scores
 
 MOST_CLASSES, MOST_NODES, _MOST_LEVELS, _MOST_CATEGORIES = 40, 1_000, 40, 5
 

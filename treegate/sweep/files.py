@@ -5,8 +5,8 @@ from pathlib import Path
 from treegate.hwgen.host.folder import check_replaceable, publish
 from treegate.report.charts import PANELS, image, sweep_figure
 from treegate.report.pages import REPORT, sweep_page
-from treegate.spreadsheet import csv_text
-from treegate.sweep.results import Sweep
+from treegate.report.spreadsheet import csv_text
+from treegate.results.sweep import Sweep
 
 INDEX, TABLE = "sweep.json", "sweep.csv"
 _FORMATS = ("svg", "pdf")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,12 @@ import pandas as pd
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.cost.estimate import estimate_luts
-from treegate.hwgen.cost.synthesis import count_cells
-from treegate.hwgen.cost.targets import Target
+from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
-from treegate.options import BuildOptions
-from treegate.scoring import Scores
-from treegate.training import Trained, check_options, train
+from treegate.options import TrainOptions
+from treegate.results.scores import Scores, attack_class
+from treegate.stages.measure import core_area, estimated_luts
+from treegate.stages.train import Trained, train
 
 _TIMED_FLOWS, _TIMINGS = 100_000, 3
 
@@ -33,7 +32,10 @@ class Extract(Dataset):
     """A data set's flows for one choice of features, held in memory so that they can travel."""
 
     def __init__(self, dataset: Dataset, chosen: Sequence[Feature]) -> None:
-        vars(self).update((n, value) for n, value in vars(dataset).items() if not n.startswith("_"))
+        # Only the private attributes lead to the files.
+        for name, value in vars(dataset).items():
+            if not name.startswith("_"):
+                setattr(self, name, value)
         self.chosen = chosen
         self._training, self._held_out = dataset.training(chosen), list(dataset.held_out(chosen))
 
@@ -44,14 +46,8 @@ class Extract(Dataset):
         return iter(self._held_out)
 
 
-def measure_point(
-    flows: Extract, options: BuildOptions, estimate: bool, timing: bool
-) -> Measured | ValueError:
-    """The point, or why it cannot be had: a goal that is out of reach for one k ends no sweep."""
-    try:
-        trained = train(flows, flows.chosen, **options)
-    except ValueError as error:
-        return error
+def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing: bool) -> Measured:
+    trained = train(flows, flows.chosen, options)
     design, scores, rows = trained.design, trained.scores, flows.training(flows.chosen)
     assert scores
     figures = {
@@ -62,7 +58,7 @@ def measure_point(
         "false_alarms": scores.false_alarms,
         "training_accuracy": float(np.average(design.verdicts(rows.X) == rows.y, 0, rows.weight)),
         "leaves": sum(tree.leaves for tree in design.trees),
-        **_cost(design, check_options(options).device, estimate, timing),
+        **_cost(design, find_target(options.target), estimate, timing),
         "latency": design.interface.latency,
         "software_flows_per_second": _software_rate(design, next(flows.held_out(flows.chosen))),
     }
@@ -70,21 +66,20 @@ def measure_point(
 
 
 def _detection(scores: Scores) -> dict[str, float]:
-    """Of two classes, the attack's rates; of more, means over the classes that have test flows."""
+    """The rates of the one attack class; or else means over the classes that have test flows."""
     counted = [index for index, flows in enumerate(scores.support) if flows]
-    if len(scores.classes) == 2:
-        counted = [int(scores.benign != 1)]
+    if (attack := attack_class(len(scores.classes), scores.benign)) is not None:
+        counted = [attack]
     rates = {"precision": scores.precision, "recall": scores.recall}
     return {name: float(np.mean([rates[name][c] or 0 for c in counted])) for name in rates}
 
 
 def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[str, Any]:
     if estimate:
-        luts = estimate_luts(design.integer_model, device.lut_size)
-        return {"luts": luts, "estimated": True, "flip_flops": None, "mhz": None}
-    core = design.core, design.interface.core_name, device
-    area, mhz = count_cells(*core), clock_rate(*core) if timing else None
-    return {"luts": area.luts, "estimated": False, "flip_flops": area.flip_flops, "mhz": mhz}
+        unknown = dict.fromkeys(("flip_flops", "block_rams", "mhz"))
+        return {"luts": estimated_luts(design, device.lut_size), "estimated": True, **unknown}
+    mhz = clock_rate(design.core, design.interface.core_name, device) if timing else None
+    return {**asdict(core_area(design, device)), "estimated": False, "mhz": mhz}
 
 
 def _software_rate(design: Design, flows: pd.DataFrame) -> int:

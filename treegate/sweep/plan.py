@@ -1,31 +1,26 @@
 """Which points a sweep has."""
 
 import logging
+import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice, product
 from numbers import Integral
 from typing import Any
 
+from treegate.hwgen.cost.timing import check_router
+from treegate.keywords import Sizes
+from treegate.options import SweepOptions, check_method
 from treegate.rank.base import check_size
+from treegate.stages.train import check_training
 
 log = logging.getLogger(__name__)
 
-Sizes = int | str | Iterable[int]
 
 MOST_POINTS = 10_000
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The options of `build` that may differ from point to point."""
-
-    k: int
-    method: str
-    model: str
-    max_luts: int | None
-    seed: int
+# The options of `build` that can vary, each with the option of a sweep that lists its values.
+AXES = {"method": "methods", "model": "models", "max_luts": "budgets", "seed": "seeds"}
 
 
 def parse_sizes(k: Sizes) -> list[int]:
@@ -55,20 +50,38 @@ def possible_sizes(sizes: Sequence[int], features: int, required: int) -> list[i
     return possible
 
 
-def axis(
-    several: Sequence[Any], option: str, options: Mapping[str, Any], default: Any
-) -> list[Any]:
-    """The values that one of `build`'s options takes in a sweep."""
-    if isinstance(several, str):
-        raise ValueError(f"give a list of values for {option}, not {several!r}")
-    if len(several) and options.get(option) is not None:
-        raise ValueError(f"--{option.replace('_', '-')} gives one value, so give no list beside it")
-    return list(dict.fromkeys(several)) or [options.get(option, default)]
+def axis(options: SweepOptions, name: str) -> list[Any]:
+    """The values that one of the `AXES` takes."""
+    several = getattr(options, AXES[name])
+    if several and name in options.given():
+        raise ValueError(f"`{name}` gives one value, so give no `{AXES[name]}` beside it")
+    return list(dict.fromkeys(several)) or [getattr(options, name)]
 
 
-def names_of(settings: Sequence[Setting]) -> list[str]:
-    """Short names, such as `k8` or `k8-forest-seed1`, that spell only what differs."""
-    spellings = {"k": "k{}", "method": "{}", "model": "{}", "max_luts": "max{}", "seed": "seed{}"}
-    rows = list(map(asdict, settings))
-    varied = [key for key in spellings if key == "k" or len({row[key] for row in rows}) > 1]
-    return ["-".join(spellings[key].format(row[key]) for key in varied) for row in rows]
+def check_count(options: SweepOptions, sizes: int) -> None:
+    if sizes * math.prod(len(axis(options, name)) for name in AXES) > MOST_POINTS:
+        raise ValueError(f"a sweep can have at most {MOST_POINTS:,} points")
+
+
+def at_point(options: SweepOptions, **point: Any) -> SweepOptions:
+    """The options with one value on some axes. Those meant for other points are left out."""
+    if point.get("model") == "tree" and len(axis(options, "model")) > 1:
+        point["trees"] = None
+    if point.get("method", "ensemble") != "ensemble" and "ensemble" in axis(options, "method"):
+        point["weight"] = SweepOptions.weight
+    return replace(options, **point)
+
+
+def check_points(options: SweepOptions) -> None:
+    """Refuse before the long steps whatever no point could do."""
+    check_count(options, sizes=1)
+    for method in options.methods:
+        check_method(method)
+    for model, budget in product(axis(options, "model"), axis(options, "max_luts")):
+        hardware = check_training(at_point(options, model=model, max_luts=budget))
+        if options.estimate and model != "tree":
+            raise ValueError(f"`estimate` knows single trees only, not the model {model!r}")
+    if options.estimate and hardware.in_memory:
+        raise ValueError("`estimate` knows only the network engine: synthesize a memory core")
+    if options.timing:
+        check_router(hardware.device)

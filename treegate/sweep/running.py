@@ -1,50 +1,33 @@
-"""Rank once, then fit and measure a core for each k."""
+"""Ranking once, then fitting and measuring a core for each point."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
-from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any
 
 from joblib import Parallel, delayed
 
-from treegate.building import deliver_trained
-from treegate.choices import METHODS
-from treegate.delivery import Result, check_ready
-from treegate.flows import DataOptions, Dataset, Source, load
-from treegate.hwgen.cost.timing import check_router
-from treegate.options import BuildOptions, CoreOptions, FitOptions, check_known, pick
+from treegate.flows import Dataset
+from treegate.hwgen.fit.goals import GoalError
+from treegate.options import RankOptions, SweepOptions, TrainOptions
 from treegate.rank.jobs import ending_with_us
-from treegate.ranking import Ranking, RankOptions
-from treegate.report.origin import origin_of
+from treegate.results.ranking import Ranking
+from treegate.results.sweep import Point, Setting, names_of
+from treegate.stages.read import load_with_test
 from treegate.sweep import cache
-from treegate.sweep.files import check_folder, write_folder
 from treegate.sweep.measuring import Extract, Measured, measure_point
-from treegate.sweep.plan import (
-    MOST_POINTS,
-    Setting,
-    Sizes,
-    axis,
-    names_of,
-    parse_sizes,
-    possible_sizes,
-)
-from treegate.sweep.results import Needs, Point, Sweep
-from treegate.training import check_options
+from treegate.sweep.plan import at_point, axis, check_count, parse_sizes, possible_sizes
 
 log = logging.getLogger(__name__)
 
-SMALLEST_PACKET = 64
-
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """One point to be. Jobs with the same `key` come to the same core."""
 
     setting: Setting
-    options: BuildOptions
+    options: SweepOptions
     dataset: Dataset
     ranking: Ranking
     key: str
@@ -54,165 +37,79 @@ class _Job:
         return self.ranking.top(self.setting.k)
 
 
-def sweep_features(
-    flows: Source,
-    output: str | os.PathLike[str] | None = None,
-    *,
-    k: Sizes = "1-20",
-    methods: Sequence[str] = (),
-    models: Sequence[str] = (),
-    budgets: Sequence[int] = (),
-    seeds: Sequence[int] = (),
-    estimate: bool = False,
-    timing: bool = False,
-    flow_bytes: int = SMALLEST_PACKET,
-    need_accuracy: float | None = None,
-    need_luts: int | None = None,
-    need_rate: float | None = None,
-    **options: Unpack[BuildOptions],
-) -> Sweep:
-    """Measure the core that `build` makes for each k, and write the findings to `output`, if given.
+def plan_jobs(options: SweepOptions) -> dict[str, Job]:
+    """Read and rank the flows; gives every point's job, by the point's name."""
+    jobs = list(_jobs(options))
+    return dict(zip(names_of([job.setting for job in jobs]), jobs, strict=True))
 
-    Args:
-        methods, models, budgets, seeds: Several values of `build`'s `method`, `model`, `max_luts`
-            and `seed`. Every combination is a point.
-        estimate: Estimate the LUTs in place of synthesis.
-        timing: Also place and route each core.
-        flow_bytes: The traffic in one flow, for Gbit/s.
-        need_accuracy, need_luts, need_rate: What the recommended point must reach.
-    """
-    check_known(options, BuildOptions)
-    sizes, needs = parse_sizes(k), Needs(need_accuracy, need_luts, need_rate)
-    axes = {
-        "method": axis(methods, "method", options, METHODS[0]),
-        "model": axis(models, "model", options, "tree"),
-        "max_luts": axis(budgets, "max_luts", options, None),
-        "seed": axis(seeds, "seed", options, 0),
-    }
-    _check(axes, options, estimate, timing)
-    if flow_bytes < 1:
-        raise ValueError(f"a flow has at least one byte, not {flow_bytes}")
-    if need_rate is not None and not timing:
-        raise ValueError("a flow rate is known only after routing: add --timing")
-    folder = None if output is None else Path(output)
-    if folder:
-        check_folder(folder)
 
-    planned = list(_jobs(flows, sizes, axes, options, (estimate, timing)))
-    jobs = dict(zip(names_of([job.setting for job in planned]), planned, strict=True))
-    found = _measure(planned, estimate, timing)
-    points, skipped = [], {}
+def run_jobs(jobs: Mapping[str, Job]) -> tuple[dict[str, Measured], dict[str, str]]:
+    """The points that were measured, and why the goal of each other one is out of reach."""
+    found = _measure(list(jobs.values()))
+    measured, skipped = {}, {}
     for name, job in jobs.items():
-        if isinstance(outcome := found[job.key], Measured):
-            points.append(_point(name, job, outcome.figures, flow_bytes))
+        outcome = found[job.key]
+        if isinstance(outcome, Measured):
+            measured[name] = outcome
         else:
             skipped[name] = f"{name}: {outcome}"
-    if not points:
-        raise ValueError(skipped.popitem()[1])
+    if not measured:
+        raise GoalError(skipped.popitem()[1])
     for reason in skipped.values():
         log.warning("Skipped %s", reason)
-
-    def deliver(point: Point, output: Path) -> Result:
-        job = jobs[point.name]
-        check_ready(output, check_options(job.options), job.options)
-        origin = origin_of("build", flows, {"k": point.k, **job.options})
-        trained = cast(Measured, found[job.key]).trained
-        return deliver_trained(trained, job.dataset, output, job.options, origin, job.ranking)
-
-    asked = {
-        "k": k if isinstance(k, str) else sizes,
-        "methods": methods,
-        "models": models,
-        "budgets": budgets,
-        "seeds": list(seeds),
-        "estimate": estimate,
-        "timing": timing,
-        "flow_bytes": flow_bytes if timing else None,
-        **{f"need_{name}": need for name, need in asdict(needs).items()},
-    }
-    first = planned[0]
-    origin = origin_of("sweep", flows, {**asked, **options})
-    device = check_options(first.options).device
-    sweep = Sweep(
-        tuple(points), skipped, needs, device.name, device.lut_size, flow_bytes,
-        first.ranking, origin, folder, deliver,
-    )  # fmt: skip
-    if folder:
-        write_folder(folder, sweep)
-    return sweep
+    return measured, skipped
 
 
-def _check(
-    axes: Mapping[str, list[Any]], options: BuildOptions, estimate: bool, timing: bool
-) -> None:
-    """Refuse before the long steps whatever no point could do."""
-    if unknown := [method for method in axes["method"] if method not in METHODS]:
-        raise ValueError(f"unknown method {unknown[0]!r}: choose from {', '.join(METHODS)}")
-    for model, budget in product(axes["model"], axes["max_luts"]):
-        hardware = check_options(_with(options, axes, model=model, max_luts=budget))
-        if estimate and model != "tree":
-            raise ValueError(f"--estimate knows single trees only, not the model {model!r}")
-    if estimate and (timing or hardware.stages or hardware.mhz):
-        raise ValueError("--estimate knows the default pipeline only: no --stages, --mhz, --timing")
-    if timing:
-        check_router(hardware.device)
+def point_of(name: str, job: Job, measured: Measured) -> Point:
+    figures = dict(measured.figures)
+    # Cross-validation of the features caps what a model that learnt its rows by heart can claim.
+    expected = min(figures.pop("training_accuracy"), job.ranking.accuracy.get(job.setting.k, 1))
+    rate = figures["mhz"] and round(figures["mhz"] * 1e6)
+    return Point(
+        **asdict(job.setting),
+        **figures,
+        name=name,
+        features=job.features,
+        expected_accuracy=expected,
+        flows_per_second=rate,
+        gbit_per_second=rate and rate * job.options.flow_bytes * 8 / 1e9,
+    )
 
 
-def _with(options: BuildOptions, axes: Mapping[str, list[Any]], **point: Any) -> BuildOptions:
-    """The options of one point. Those meant for other points of the sweep are left out."""
-    merged: dict[str, Any] = {**options, **point}
-    if point.get("model") == "tree" and len(axes["model"]) > 1:
-        merged.pop("trees", None)
-    if point.get("method") != "ensemble" and "ensemble" in axes["method"]:
-        merged.pop("weight", None)
-    return cast(BuildOptions, merged)
-
-
-def _jobs(
-    flows: Source,
-    sizes: list[int],
-    axes: Mapping[str, list[Any]],
-    options: BuildOptions,
-    measures: tuple[bool, bool],
-) -> Iterator[_Job]:
-    for seed in axes["seed"]:
-        reading = pick({**options, "seed": seed}, DataOptions)
-        dataset = load(flows, **reading)
-        if not dataset.test_flows:
-            raise ValueError("there are too few flows to hold any out for testing")
-        data = cache.data_key(flows, reading)
-        required = dataset.select(options.get("require", ()))
+def _jobs(options: SweepOptions) -> Iterator[Job]:
+    sizes = parse_sizes(options.k)
+    for seed in axis(options, "seed"):
+        reading = at_point(options, seed=seed)
+        dataset, data = load_with_test(reading), cache.data_key(reading)
+        required = dataset.select(options.require)
         sizes = possible_sizes(sizes, len({*dataset.features, *required}), len(required))
-        if len(sizes) * len(list(product(*axes.values()))) > MOST_POINTS:
-            raise ValueError(f"a sweep can have at most {MOST_POINTS:,} points")
-        for method in axes["method"]:
-            ranking_options = pick(_with(options, axes, method=method), RankOptions)
-            ranking = cache.ranked(dataset, data, sizes[-1], ranking_options)
-            for model, budget, size in product(axes["model"], axes["max_luts"], sizes):
-                own = _with(options, axes, method=method, model=model, max_luts=budget, seed=seed)
-                fitting = pick(own, FitOptions), pick(own, CoreOptions) | {"sim": None}
-                key = cache.key_of(data, ranking.top(size), fitting, measures)
-                setting = Setting(size, ranking.method, model, budget, seed)
-                yield _Job(setting, own, dataset, ranking, key)
+        check_count(options, len(sizes))
+        for method in axis(options, "method"):
+            how = at_point(options, method=method).part(RankOptions)
+            ranking = cache.ranked(dataset, data, sizes[-1], how)
+            for model, budget in product(axis(options, "model"), axis(options, "max_luts")):
+                own = at_point(options, method=method, model=model, max_luts=budget, seed=seed)
+                making = own.given(TrainOptions), options.estimate, options.timing
+                for size in sizes:
+                    setting = Setting(size, ranking.method, model, budget, seed)
+                    key = cache.key_of(data, ranking.top(size), making)
+                    yield Job(setting, own, dataset, ranking, key)
 
 
-def _measure(
-    jobs: Sequence[_Job], estimate: bool, timing: bool
-) -> dict[str, Measured | ValueError]:
+def _measure(jobs: Sequence[Job]) -> dict[str, Measured | GoalError]:
     """Each key's outcome. A point is cached as soon as it is done, so a sweep can resume."""
     distinct = {job.key: job for job in jobs}
-    found: dict[str, Measured | ValueError] = {
+    found: dict[str, Measured | GoalError] = {
         key: measured for key in distinct if (measured := cache.recall(key))
     }
     # The largest go first, so that the workers finish together.
-    pending = sorted(
-        (j for j in distinct.values() if j.key not in found), key=lambda j: -j.setting.k
-    )
+    pending = [job for job in distinct.values() if job.key not in found]
+    pending.sort(key=lambda job: -job.setting.k)
 
-    def call(job: _Job) -> Any:
-        flows = Extract(job.dataset, job.dataset.select(job.features))
-        fitting = pick(job.options, FitOptions) | pick(job.options, CoreOptions)
-        return delayed(_keyed)(job.key, flows, fitting, estimate, timing)
+    def call(job: Job) -> Any:
+        flows, options = Extract(job.dataset, job.dataset.select(job.features)), job.options
+        training = options.part(TrainOptions)
+        return delayed(_keyed)(job.key, flows, training, options.estimate, options.timing)
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
     parallel = Parallel(
@@ -226,21 +123,9 @@ def _measure(
     return found
 
 
-def _keyed(key: str, *arguments: Any) -> tuple[str, Measured | ValueError]:
-    return key, measure_point(*arguments)
-
-
-def _point(name: str, job: _Job, measured: Mapping[str, Any], flow_bytes: int) -> Point:
-    figures = dict(measured)
-    # Cross-validation of the features caps what a model that learnt its rows by heart can claim.
-    expected = min(figures.pop("training_accuracy"), job.ranking.accuracy.get(job.setting.k, 1))
-    rate = figures["mhz"] and round(figures["mhz"] * 1e6)
-    return Point(
-        **asdict(job.setting),
-        **figures,
-        name=name,
-        features=job.features,
-        expected_accuracy=expected,
-        flows_per_second=rate,
-        gbit_per_second=rate and rate * flow_bytes * 8 / 1e9,
-    )
+def _keyed(key: str, *arguments: Any) -> tuple[str, Measured | GoalError]:
+    """A goal that is out of reach for one point ends no sweep. Any other error does."""
+    try:
+        return key, measure_point(*arguments)
+    except GoalError as error:
+        return key, error

@@ -17,7 +17,7 @@ from treegate.hwgen.handoff.vectors import read_vectors
 from treegate.hwgen.model.quantize import Column
 from treegate.sim import toolchain
 from treegate.sim.directed import coverage, directed_words
-from treegate.verification import bundle_extras, extra_names
+from treegate.stages.check import bundle_extras, extra_names
 
 
 def run(command, folder):

@@ -8,7 +8,7 @@ from treegate.hwgen.logic.network import map_logic, pipeline
 from treegate.hwgen.model.integer import integer_model
 from treegate.hwgen.model.quantize import choose_inputs, describe_values
 from treegate.hwgen.model.tree import from_sklearn
-from treegate.verification import check_design
+from treegate.stages.check import check_design
 
 
 def logic_of(X, y):

@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
+from treegate import verify
 from treegate.hwgen.compile import Hardware, compile_model
 from treegate.hwgen.engines.memory.registers import Status
 from treegate.hwgen.handoff.component import component
@@ -15,7 +16,7 @@ from treegate.hwgen.model.quantize import Column
 from treegate.sim import toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.reload import Load, run_reloads
-from treegate.verification import check_design, verify
+from treegate.stages.check import check_design
 
 COLUMN = [Column("x", "integer", 0, 9)]
 

@@ -1,8 +1,7 @@
 """What a sweep found: its points, their front, and the one to build."""
 
-import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,14 +11,34 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from treegate.delivery import Result
 from treegate.flows.names import listed
-from treegate.ranking import Ranking
-from treegate.report.origin import Origin
-from treegate.sweep.plan import Setting, names_of
+from treegate.keywords import Folder, Label
+from treegate.records import Record
+from treegate.results.bundle import Result
+from treegate.results.origin import Origin
+from treegate.results.ranking import Ranking
 
 # With no accuracy asked for, a smaller core is recommended if it is this close to the best.
 AS_GOOD = 0.001
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The options of `build` that may differ from point to point."""
+
+    k: int
+    method: str
+    model: str
+    max_luts: int | None
+    seed: int
+
+
+def names_of(settings: Sequence[Setting]) -> list[str]:
+    """Short names, such as `k8` or `k8-forest-seed1`, that spell only what differs."""
+    spellings = {"k": "k{}", "method": "{}", "model": "{}", "max_luts": "max{}", "seed": "seed{}"}
+    rows = list(map(asdict, settings))
+    varied = [key for key in spellings if key == "k" or len({row[key] for row in rows}) > 1]
+    return ["-".join(spellings[key].format(row[key]) for key in varied) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -39,6 +58,7 @@ class Point(Setting):
     luts: int
     estimated: bool
     flip_flops: int | None
+    block_rams: int | None
     latency: int
     software_flows_per_second: int
     mhz: float | None
@@ -47,7 +67,7 @@ class Point(Setting):
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(Record):
     """The points that differ in their seed alone."""
 
     name: str
@@ -63,7 +83,7 @@ class Group:
             return None
         return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
 
-    def to_dict(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         figures = {"name": self.name, "k": self.points[0].k, "seeds": len(self.points)}
         for figure in ("accuracy", "macro_f1", "luts"):
             figures |= {figure: self.mean(figure), f"{figure}_margin": self.margin(figure)}
@@ -77,13 +97,6 @@ class Needs:
     accuracy: float | None = None
     luts: int | None = None
     rate: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.accuracy is not None and not 0 <= self.accuracy <= 1:
-            raise ValueError(f"an accuracy must be between 0 and 1, not {self.accuracy}")
-        for need in (self.luts, self.rate):
-            if need is not None and not 0 <= need < np.inf:
-                raise ValueError(f"a LUT budget or a flow rate must be 0 or more, not {need}")
 
     def __str__(self) -> str:
         words = {
@@ -103,7 +116,7 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(Record):
     """`skipped` says why a point is missing, and `ranking` is the first method's and seed's."""
 
     points: tuple[Point, ...]
@@ -116,6 +129,7 @@ class Sweep:
     origin: Origin
     folder: Path | None
     _deliver: Callable[[Point, Path], Result] = field(repr=False, compare=False)
+    benign: Label | None = None
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -163,36 +177,35 @@ class Sweep:
 
     def point(self, name: str) -> Point:
         """The point of that name. `8` stands for `k8`, and `recommended` for that one."""
-        if name == "recommended" and self.recommended is None:
-            raise ValueError(f"{self.advice}, so none is recommended")
+        if name == "recommended":
+            if self.recommended is None:
+                raise ValueError(f"{self.advice}, so none is recommended")
+            return self.recommended
         for point in self.points:
-            if point.name in (name, f"k{name}") or (name, point) == (
-                "recommended",
-                self.recommended,
-            ):
+            if point.name in (name, f"k{name}"):
                 return point
         names = listed(point.name for point in self.points)
         raise ValueError(f"the sweep has no point {name!r}, only {names}")
 
-    def bundle(self, name: str, output: str | os.PathLike[str]) -> Result:
+    def bundle(self, name: str, output: Folder) -> Result:
         """Verify the point of that name and write its bundle, as `build` would have."""
         return self._deliver(self.point(name), Path(output))
 
-    def to_dict(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         on_front = {point.name for group in self.front for point in group.points}
         return {
             "points": [
-                {"name": p.name, **asdict(p), "features": list(p.features)}
-                | {"pareto": p.name in on_front}
-                for p in self.points
+                {"name": point.name, **asdict(point), "pareto": point.name in on_front}
+                for point in self.points
             ],
             "means": [group.to_dict() for group in self.groups if len(group.points) > 1],
-            "skipped": dict(self.skipped),
+            "skipped": self.skipped,
             "recommended": self.recommended and self.recommended.name,
             "recommended_k": self.recommended and self.recommended.k,
-            "needs": asdict(self.needs),
+            "needs": self.needs,
             "target": self.target,
             "lut_size": self.lut_size,
             "flow_bytes": self.flow_bytes,
+            "benign": self.benign,
             "test_flows": self.ranking.test_flows,
         }

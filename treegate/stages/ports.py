@@ -7,7 +7,7 @@ from treegate.flows import Feature
 from treegate.flows.names import require
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.quantize import Column, Width, choose_format
-from treegate.options import Widths
+from treegate.keywords import Widths
 
 _OTHERS = "*"
 
@@ -33,17 +33,14 @@ def format_of(feature: Feature) -> str:
     )
 
 
-def with_widths(columns: Sequence[Column], width: Widths, known: Sequence[str]) -> list[Column]:
+def with_widths(
+    columns: Sequence[Column], width: Widths | None, known: Sequence[str]
+) -> list[Column]:
     """The columns with the user's widths, which may name any of the `known` columns."""
     given: dict[str, Width] = dict(width) if isinstance(width, Mapping) else {_OTHERS: width}
-    for name, bits in given.items():
-        if bits not in (None, "data") and type(bits) is not int:
-            raise ValueError(
-                f"the width of {name!r} must be a number of bits or 'data', not {bits!r}"
-            )
     others = given.pop(_OTHERS, None)
     names = [column.name.strip() for column in columns]
-    found = require(given, list(dict.fromkeys([*names, *known])), "--width: the data")
+    found = require(given, list(dict.fromkeys([*names, *known])), "`width`: the data")
     declared = {found[name]: bits for name, bits in given.items()}
     return [replace(c, width=declared.get(n, others)) for c, n in zip(columns, names, strict=True)]
 

@@ -1,102 +1,48 @@
-"""A new tree for a reloadable core that is already built.
+"""Keeping a new tree within the ports, classes and capacity of a reloadable core that is built.
 
 A bundle stands for a bitstream, so it is left as it is. The new tree gets a bundle of its own, with
 the same circuit: there the model, the load image and the Verilog's power-up contents agree.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.delivery import Result, check_ready, deliver
-from treegate.flows import Dataset, Feature, Source, read
+from treegate.flows import Dataset, Feature
 from treegate.flows.names import listed, match
-from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
-from treegate.hwgen.compile import Hardware, compile_within, single_tree
-from treegate.hwgen.engines.memory.image import checksum
-from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.compile import compile_within
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
-from treegate.options import CoreOptions
-from treegate.sim.toolchain import Simulator
+from treegate.keywords import Folder
+from treegate.options import HardwareOptions
 
 
-def update(
-    bundle: PathName,
-    model: Any,
-    output: PathName | None = None,
-    *,
-    data: Source | None = None,
-    features: Sequence[str] | None = None,
-    layout: PathName | None = None,
-    sim: Simulator | None = None,
-) -> Result:
-    """Write the load image of a retrained tree, given as an object or as its file's path.
-
-    The image is in a new bundle, in `output` or else in `bundle`/updates/CHECKSUM. It is written
-    only after it has been loaded into `bundle`'s Verilog in simulation, and has given the tree's
-    verdicts there. `features` names the tree's columns if it has no names and they are not the
-    core's, in order. A tree that does not fit is refused with the limit that it exceeds.
-    """
-    running = open_reloadable(bundle)
-    interface = running.design.interface
-    if isinstance(model, str | os.PathLike):
-        _check_codes(Path(model), interface)
-        model = read_model(Path(model))
-    found = import_model(model)
-    tree = single_tree(found.trees)
-    if found.base.any() or found.last_wins_ties or found.tests_float64:
-        raise ValueError("the memory engine takes a single decision tree, not a boosted model")
-    names = features or found.names
-    if names is None:
-        names = [port.feature for port in interface.inputs]
-    if len(names) != found.features:
-        raise ValueError(
-            f"the tree takes {found.features} features, not the {len(names)} of {listed(names)}; "
-            "name its own, in order, with --features"
-        )
-    design = design_within(running, tree, found.classes.tolist(), list(map(str, names)))
-
-    if output is None:
-        output = running.folder / "updates" / f"{checksum(design.image):08x}"
-    options: CoreOptions = {**options_within(running), "sim": sim}
-    check_ready(output, Hardware(name=interface.name, reloadable=True), options)
-    kinds = {port.feature: port.kind == "category" for port in interface.inputs}
-    flows = () if data is None else read(data, kinds, layout=layout)
-    supply = running.figures.get("supply")
-    return deliver(
-        design, columns_of(running), flows, output, options, running.design, supply=supply
-    )
-
-
-def open_reloadable(folder: PathName) -> Bundle:
+def open_reloadable(folder: Folder) -> Bundle:
     bundle = open_bundle(folder)
     if bundle.design.interface.capacity is None:
-        raise ValueError(f"the core in {folder} takes no other model: it was not made --reloadable")
+        raise ValueError(f"the core in {folder} takes no other model: it was not made `reloadable`")
     return bundle
 
 
-def options_within(running: Bundle) -> CoreOptions:
+def hardware_of(running: Bundle) -> HardwareOptions:
     """The options that a reloadable bundle has settled."""
     interface = running.design.interface
     assert interface.capacity
-    return {
-        "name": interface.name,
-        "target": running.figures.get("target", Hardware.target),
-        "reloadable": True,
-        "levels": interface.capacity.levels,
-        "level_nodes": interface.capacity.level_nodes,
-    }
+    return HardwareOptions(
+        name=interface.name,
+        target=running.figures.get("target", HardwareOptions.target),
+        reloadable=True,
+        levels=interface.capacity.levels,
+        level_nodes=interface.capacity.level_nodes,
+    )
 
 
 def design_within(
@@ -169,7 +115,7 @@ def _class_codes(classes: Sequence[Label], interface: Interface) -> list[int]:
     return [interface.classes.index(label) for label in classes]
 
 
-def _check_codes(model: Path, interface: Interface) -> None:
+def check_codes(model: Path, interface: Interface) -> None:
     """Another bundle's model knows text by that bundle's codes, which only its manifest shows."""
     if model.name != MODEL or not model.with_name(MANIFEST).is_file():
         return
@@ -180,5 +126,5 @@ def _check_codes(model: Path, interface: Interface) -> None:
             != next(p for p in interface.inputs if p.feature == ours).categories
         ):
             raise ValueError(
-                f"{model} has other codes for {name!r} than the core; fit it with build --within"
+                f"{model} has other codes for {name!r} than the core; fit it with `within`"
             )

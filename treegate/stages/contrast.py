@@ -1,9 +1,7 @@
-"""What retraining changed between two bundles."""
+"""Setting two bundles side by side: their ports, figures and verdicts."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import Any
 
@@ -11,115 +9,34 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.findings import Value, flow_text, raw_flow
-from treegate.flows import Source, read
 from treegate.flows.labels import LabelReader, Labels, choose_label
 from treegate.flows.names import fold, match
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.tables import open_tables
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.store import Bundle, open_bundle
-from treegate.hwgen.handoff.text import printable
+from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Label
+from treegate.keywords import Source
+from treegate.options import DiffOptions
+from treegate.results.difference import ChangedFlow, Difference
+from treegate.results.verification import Value
 from treegate.sim.directed import directed_words
+from treegate.stages.explain import raw_flow
+from treegate.stages.read import columns_for, read_columns
 
 _KEPT_FLOWS = 1000
-_SHOWN = 8
 _FIGURES = ("target", "luts", "flip_flops", "block_rams", "mhz", "leaves", "depth", "accuracy")
 
 
-@dataclass(frozen=True)
-class ChangedFlow:
-    """`number` counts the flows compared, from 1."""
-
-    number: int
-    flow: dict[str, Value]
-    old: Label
-    new: Label
-
-
-@dataclass(frozen=True)
-class Difference:
-    """Each pair is the old bundle's value and the new one's, with None for what a bundle lacks.
-
-    `ports` holds those that changed, by feature. `figures` holds the latency, the classes and what
-    each build recorded. Of the `flows` compared, which are directed ones unless `on_data`,
-    `changes` counts those that went from one verdict to another, and `examples` are the first.
-    `accuracy` is measured on the data's column `label`, if it has one.
-    """
-
-    ports: dict[str, tuple[str | None, str | None]]
-    figures: dict[str, tuple[Any, Any]]
-    same_verilog: bool
-    on_data: bool
-    flows: int
-    changes: dict[tuple[Label, Label], int]
-    examples: tuple[ChangedFlow, ...]
-    label: str | None
-    accuracy: tuple[float | None, float | None]
-
-    @property
-    def changed(self) -> int:
-        return sum(self.changes.values())
-
-    def to_dict(self) -> dict[str, Any]:
-        def sides(pair: tuple[Any, Any]) -> dict[str, Any]:
-            return {"old": pair[0], "new": pair[1]}
-
-        return {
-            "ports": {feature: sides(pair) for feature, pair in self.ports.items()},
-            **{name: sides(pair) for name, pair in self.figures.items()},
-            "same_verilog": self.same_verilog,
-            "on_data": self.on_data,
-            "flows": self.flows,
-            "changed": self.changed,
-            "changes": [sides(pair) | {"flows": count} for pair, count in self.changes.items()],
-            "examples": [asdict(example) for example in self.examples],
-            "label": self.label,
-            "accuracy_on_data": sides(self.accuracy),
-        }
-
-    def lines(self) -> list[str]:
-        lines = [f"Verilog: {'the same' if self.same_verilog else 'differs'}"]
-        lines += [_change(f"Port of {feature}", *pair) for feature, pair in self.ports.items()]
-        lines += [] if self.ports else ["Ports: the same"]
-        titles = {"luts": "LUTs", "latency": "Latency", "accuracy": "Accuracy when built"}
-        for name, pair in self.figures.items():
-            title = titles.get(name, name.replace("_", " ").capitalize())
-            if pair[0] != pair[1] or (name in titles and pair[0] is not None):
-                lines.append(_change(title, *(map(_percent, pair) if name == "accuracy" else pair)))
-        if self.label:
-            lines.append(_change(f"Accuracy on {self.label}", *map(_percent, self.accuracy)))
-        kind = "flows" if self.on_data else "directed flows, which are made up"
-        lines.append(f"Verdicts differ on {self.changed:,} of {self.flows:,} {kind}")
-        commonest = list(self.changes.items())[:_SHOWN]
-        lines += [f"  {old} -> {new}: {count:,}" for (old, new), count in commonest]
-        lines += [
-            f"  flow {found.number:,} ({found.old} -> {found.new}): {flow_text(found.flow)}"
-            for found in self.examples[: _SHOWN // 2]
-        ]
-        return [printable(line) for line in lines]
-
-
-def diff(
-    old: str | os.PathLike[str],
-    new: str | os.PathLike[str],
-    data: Source | None = None,
-    *,
-    label: str | None = None,
-) -> Difference:
-    """Compare two bundles' ports and figures, and their models' verdicts on `data`.
-
-    Without data, the verdicts are compared on both bundles' directed flows. `label` names the
-    data's true classes; by default it is the column that `build` would choose.
-    """
-    if label is not None and data is None:
-        raise ValueError("a label column was named, but no flows were given")
-    bundles = open_bundle(old), open_bundle(new)
+def contrast(bundles: tuple[Bundle, Bundle], options: DiffOptions) -> Difference:
+    """The old and the new bundle side by side."""
+    data, label = options.data, options.label
     before, after = designs = bundles[0].design, bundles[1].design
     columns, renamed = _columns(before, after)
-    batches = [_directed(designs, renamed)] if data is None else read(data, columns)
+    batches: Iterable[pd.DataFrame] = (
+        [_directed(designs, renamed)] if data is None else read_columns(data, columns, options)
+    )
 
     verdicts: list[NDArray[np.int16]] = []
     examples: list[ChangedFlow] = []
@@ -129,7 +46,7 @@ def diff(
         examples += islice(_changed(designs, batch, verdicts[-1]), _KEPT_FLOWS - len(examples))
     given = np.concatenate(verdicts, axis=1)
 
-    column, truth = _labels(data, label) if data is not None else (None, None)
+    column, truth = _labels(data, options) if data is not None else (None, None)
     accuracy = _accuracy(before, given[0], truth), _accuracy(after, given[1], truth)
     if label is not None and accuracy == (None, None):
         raise ValueError(f"the column {label!r} holds none of these bundles' classes")
@@ -150,12 +67,11 @@ def diff(
 
 def _columns(old: Design, new: Design) -> tuple[dict[str, bool], dict[str, str]]:
     """Whether each feature is text, and the old name of each that differs only in spelling."""
-    columns = {port.feature: port.kind == "category" for port in old.interface.inputs}
+    columns = columns_for(old.interface)
     renamed = match([port.feature for port in new.interface.inputs], list(columns))
-    for port in new.interface.inputs:
-        is_text = port.kind == "category"
-        if columns.setdefault(renamed.get(port.feature, port.feature), is_text) != is_text:
-            raise ValueError(f"{port.feature!r} is text in one bundle and a number in the other")
+    for feature, is_text in columns_for(new.interface).items():
+        if columns.setdefault(renamed.get(feature, feature), is_text) != is_text:
+            raise ValueError(f"{feature!r} is text in one bundle and a number in the other")
     return columns, renamed
 
 
@@ -208,10 +124,10 @@ def _changes(
     return {pair: count for pair, count in counted.most_common() if pair[0] != pair[1]}
 
 
-def _labels(data: Source, given: str | None) -> tuple[str | None, Labels | None]:
+def _labels(data: Source, options: DiffOptions) -> tuple[str | None, Labels | None]:
     """The label column, read as training reads it."""
-    tables = open_tables(data, None)
-    column = choose_label(tables[0], given)
+    tables = open_tables(data, options.layout)
+    column = choose_label(tables[0], options.label)
     if column is None:
         return None, None
     reader = LabelReader(column, tables[0].layout, None, column in tables[0].typed_text)
@@ -259,12 +175,3 @@ def _figures(bundle: Bundle) -> dict[str, Any]:
 
 def _paired(old: dict[str, Any], new: dict[str, Any]) -> Iterator[tuple[str, tuple[Any, Any]]]:
     return ((name, (old.get(name), new.get(name))) for name in old | new)
-
-
-def _change(title: str, old: object, new: object) -> str:
-    old, new = ("none" if value is None else value for value in (old, new))
-    return f"{title}: {old}" if old == new else f"{title}: {old} -> {new}"
-
-
-def _percent(share: float | None) -> str | None:
-    return None if share is None else f"{share:.2%}"

@@ -1,41 +1,27 @@
-"""The last steps of `build` and `generate`: verify, count, and write the bundle."""
+"""What `build`, `generate` and `update` made."""
 
-import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from treegate.findings import Verification
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.manifest import MANIFEST, describe
-from treegate.hwgen.bundle.store import MODEL, write_bundle
-from treegate.hwgen.compile import Hardware
+from treegate.hwgen.bundle.manifest import describe
 from treegate.hwgen.handoff.files import image_name
-from treegate.hwgen.host.folder import check_replaceable
-from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.interface import Label
-from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import LEAF
-from treegate.options import CoreOptions
-from treegate.ports import saturating
-from treegate.ranking import Ranking
-from treegate.report.origin import Origin
-from treegate.report.pages import REPORT, bundle_page
-from treegate.scoring import Scores
-from treegate.sim.suite import find_simulators
-from treegate.synthesis import Cost, measure
-from treegate.verification import bundle_extras, check_design, extra_names
-
-log = logging.getLogger(__name__)
+from treegate.records import Record
+from treegate.results.cost import Cost
+from treegate.results.origin import Origin
+from treegate.results.ranking import Ranking
+from treegate.results.scores import Scores
+from treegate.results.verification import Verification
 
 
 @dataclass(frozen=True)
-class Result:
+class Result(Record):
     """What `build` or `generate` made. If a verdict was wrong, no bundle is written: see `passed`.
 
     `scores`, `left_out`, `origin` and `ranking` come from `build`. From `generate` come `changed`,
@@ -46,8 +32,8 @@ class Result:
 
     folder: Path
     design: Design
-    cost: Cost | None
-    verification: Verification | None
+    cost: Cost | None = None
+    verification: Verification | None = None
     scores: Scores | None = None
     supply: Mapping[str, str] | None = None
     left_out: Mapping[str, str] | None = None
@@ -104,7 +90,7 @@ class Result:
             "trees": len(self.design.trees),
             "leaves": self.leaves,
             "depth": self.depth,
-            **(self.scores.to_dict() if self.scores else {}),
+            **(self.scores.figures() if self.scores else {}),
             "supply": self.supply,
         }
         if self.design.interface.engine == "memory":
@@ -113,7 +99,7 @@ class Result:
             figures["memory_bits"] = layout.memory_bits
         return {name: value for name, value in figures.items() if value is not None}
 
-    def to_dict(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         interface = describe(self.design.interface)
         return {
             "features": self.features,
@@ -124,55 +110,8 @@ class Result:
             "never_output": self.never_output,
             "flows_verified": self.verification.flows if self.verification else 0,
             "mismatches": self.verification and self.verification.mismatches,
-            "bundle": str(self.folder) if self.passed else None,
-            **({"image": str(self.image), "reload": interface["reload"]} if self.image else {}),
+            "bundle": self.folder if self.passed else None,
+            **({"image": self.image, "reload": interface["reload"]} if self.image else {}),
             **({} if self.changed is None else {"changed": self.changed}),
-            **({} if self.agreement is None else {"agreement": list(self.agreement)}),
+            **({} if self.agreement is None else {"agreement": self.agreement}),
         }
-
-
-def check_ready(output: str | os.PathLike[str], hardware: Hardware, options: CoreOptions) -> None:
-    """Find out before the long steps that the folder can be written and a simulator is there."""
-    check_folder(output, hardware)
-    find_simulators(options.get("sim"))
-
-
-def check_folder(output: str | os.PathLike[str], hardware: Hardware) -> None:
-    names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
-    names += [image_name(hardware.name)] * hardware.reloadable
-    check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
-
-
-def deliver(
-    design: Design,
-    columns: Sequence[Column],
-    flows: Iterable[pd.DataFrame],
-    output: str | os.PathLike[str],
-    options: CoreOptions,
-    running: Design | None = None,
-    **known: Any,
-) -> Result:
-    """Check the design on `flows`, and write it only if it passes. `known` goes into the result.
-
-    `running` is the reloadable core, if any, into which the design is going to be loaded. The
-    cost is then that core's, whose count is as a rule in the cache.
-    """
-    target, timing = options.get("target", Hardware.target), options.get("mhz") is not None
-
-    def verified() -> Verification:
-        verification = check_design(design, flows, sim=options.get("sim"), running=running)
-        log.info("Waiting for synthesis")
-        return verification
-
-    verification, cost = together(verified, lambda: measure(running or design, target, timing))
-    result = Result(Path(output), design, cost, verification, **known)
-    if result.passed:
-        write_result(result, columns)
-    return result
-
-
-def write_result(result: Result, columns: Sequence[Column]) -> None:
-    design = result.design
-    figures = result.figures() | {"saturating": saturating(columns, design.interface)}
-    extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
-    write_bundle(result.folder, design, figures, extras)

@@ -1,81 +1,36 @@
 """Checking that Verilog equals its model, and making the files that let others check it too."""
 
 import logging
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from treegate.findings import Mismatch, Verification, explain
-from treegate.flows import Source, read
-from treegate.flows.values import PathName
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.store import Bundle, open_bundle
+from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.handoff.files import file_names, handoff_files, image_name
 from treegate.hwgen.handoff.vectors import read_vectors
-from treegate.hwgen.host.folder import check_replaceable, check_writable, publish, write_whole
+from treegate.options import VerifyOptions
+from treegate.results.verification import Mismatch, Verification
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
 from treegate.sim.proof import prove_core, prove_wrapper
 from treegate.sim.reload import Load, run_reloads
-from treegate.sim.simulate import TESTS, run_benches
+from treegate.sim.simulate import TESTS
 from treegate.sim.suite import find_simulators, simulate
 from treegate.sim.toolchain import Simulator
-from treegate.spreadsheet import csv_text
+from treegate.stages.explain import explain
 
 log = logging.getLogger(__name__)
 
 
-TIMEOUT = 900.0
-_WAVEFORM, _FLOWS, _INDEX = "waveform.vcd", "failing_flows.csv", "failure.json"
-_RECORDED_FLOWS = 100
-
-
-def verify(
-    bundle: PathName,
-    data: Source | None = None,
-    *,
-    sim: Simulator | None = None,
-    formal: bool = False,
-    junit: PathName | None = None,
-    failures: PathName | None = None,
-    layout: PathName | None = None,
-    timeout: float = TIMEOUT,
-) -> Verification:
-    """Check the Verilog that is in a bundle now against the bundle's model.
-
-    It runs the golden vectors, directed flows and every flow in `data`, on `sim` or else on both
-    simulators; `formal` adds the proofs. On failure, a waveform and the failing flows are saved in
-    the folder `failures`, or else in a new temporary one. A run of a tool that takes more than
-    `timeout` seconds is a failed check. A tool that is missing raises `ToolError`.
-    """
-    opened = open_bundle(bundle)
-    design = opened.design
-    if not 0 < timeout <= 1e6:
-        raise ValueError(f"the timeout must be above 0 and at most 1e6 seconds, not {timeout}")
-    if failures is not None:
-        check_replaceable(Path(failures), [_WAVEFORM, _FLOWS], _INDEX)
-    if junit is not None:
-        _check_report_path(Path(junit))
-    columns = {port.feature: port.kind == "category" for port in design.interface.inputs}
-    flows = None if data is None else read(data, columns, layout=layout)
-
-    result, benched = _check(design, flows, _golden(opened), _load(opened), sim, formal, timeout)
-    if not result.passed:
-        folder = Path(
-            tempfile.mkdtemp(prefix="treegate-failure-") if failures is None else failures
-        )
-        result = replace(result, failures=folder)
-        files = _waveform(design, result, benched, sim, timeout)
-        files |= {_FLOWS: _table(result.examples)} if result.examples else {}
-        publish(folder, files, _INDEX, result.to_dict())
-    if junit is not None:
-        write_whole(Path(junit), result.junit(design.interface.name))
-    return result
+def check_bundle(
+    bundle: Bundle, flows: Iterable[pd.DataFrame] | None, options: VerifyOptions
+) -> tuple[Verification, Flows]:
+    """What the checks find in a bundle as it stands, and the flows that the cocotb tests got."""
+    golden, load = _golden(bundle), _load(bundle)
+    return _check(bundle.design, flows, golden, load, options.sim, options.formal, options.timeout)
 
 
 def check_design(
@@ -91,7 +46,7 @@ def check_design(
     A reloadable design's image is loaded into the Verilog of `running`, or else into its own.
     """
     load = Load(running or design, design.image) if design.interface.capacity else None
-    return _check(design, flows, None, load, sim, formal, TIMEOUT)[0]
+    return _check(design, flows, None, load, sim, formal, VerifyOptions.timeout)[0]
 
 
 def bundle_extras(design: Design, figures: Mapping[str, Any]) -> dict[str, bytes]:
@@ -175,40 +130,3 @@ def _examples(design: Design, checks: list[Check]) -> Iterator[Mismatch]:
         for wrong in check.examples:
             found.setdefault(wrong.words, (check.tool, wrong))
     return (explain(design, *example) for example in list(found.values())[:KEPT_FLOWS])
-
-
-def _waveform(
-    design: Design, result: Verification, benched: Flows, sim: Simulator | None, timeout: float
-) -> dict[str, bytes]:
-    """Run the first failed test again, recording: up to its fault, or on the flows that failed."""
-    failed = [check for check in result.checks if not check.passed and check.test in TESTS]
-    if not (failed and failed[0].fault):
-        if not result.examples:
-            return {}
-        words = [list(example.ports.values()) for example in result.examples[:_RECORDED_FLOWS]]
-        benched = Flows.of_words(design, np.array(words, dtype=np.uint64))
-    log.info("Recording a waveform of the failure")
-    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        path = Path(temporary, _WAVEFORM)
-        test = failed[0].test if failed else "full_rate"
-        run_benches(design, find_simulators(sim)[0], benched, timeout, [test], path)
-        return {_WAVEFORM: path.read_bytes()} if path.exists() else {}
-
-
-def _table(examples: tuple[Mismatch, ...]) -> bytes:
-    """A flow file that `verify` can take as its data."""
-    rows: list[list[object]] = [[*examples[0].flow, "model_verdict", "found_verdict"]]
-    rows += [[*found.flow.values(), found.expected, found.given] for found in examples]
-    return csv_text(rows).encode()
-
-
-def _check_report_path(path: Path) -> None:
-    """A slip of the hand must not put the report in place of data or Verilog."""
-    if path.exists() and not path.is_file():
-        raise IsADirectoryError(f"{path} is a folder or a device; the JUnit report needs a file")
-    check_writable(path.resolve().parent)
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(1000)
-        if start and b"<testsuite" not in start:
-            raise FileExistsError(f"{path} would be replaced, and it is no JUnit report")

@@ -1,21 +1,15 @@
 """What a verification found: as values, as text for the terminal, and as files for a CI job."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-import numpy as np
-
-from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.text import printable
-from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.interface import Label
-from treegate.sim.checks import Check, WrongVerdict
+from treegate.records import Record
+from treegate.sim.checks import Check
 from treegate.sim.directed import Coverage
-from treegate.sim.regions import path
 
 Value = int | float | str | None
 
@@ -51,7 +45,7 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
-class Verification:
+class Verification(Record):
     """`flows` are the data's, or without data the `directed_flows`, golden vectors included.
 
     `mismatches` counts wrong verdicts, counterexamples and faults, so it is 0 only on a pass.
@@ -76,18 +70,18 @@ class Verification:
         proofs = [check.passed for check in self.checks if check.tool == "formal"]
         return bool(proofs) and all(proofs)
 
-    def to_dict(self) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         fields = ("tool", "test", "passed", "flows", "wrong", "fault")
         return {
             "passed": self.passed,
             "flows": self.flows,
             "mismatches": self.mismatches,
             "directed_flows": self.directed_flows,
-            "coverage": asdict(self.coverage),
+            "coverage": self.coverage,
             "proved": self.proved,
             "checks": [{name: getattr(check, name) for name in fields} for check in self.checks],
-            "examples": [asdict(found) | {"path": list(found.path)} for found in self.examples],
-            "failures": self.failures and str(self.failures),
+            "examples": self.examples,
+            "failures": self.failures,
         }
 
     def lines(self) -> list[str]:
@@ -131,35 +125,8 @@ class Verification:
         return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
 
 
-def explain(design: Design, tool: str, wrong: WrongVerdict) -> Mismatch:
-    interface = design.interface
-    classes = interface.classes
-    return Mismatch(
-        tool,
-        flow=raw_flow(interface.inputs, wrong.row),
-        ports={field.port: word for field, word in zip(interface.fields, wrong.words, strict=True)},
-        expected=classes[wrong.expected],
-        given=classes[wrong.given] if wrong.given < len(classes) else f"code {wrong.given}",
-        path=tuple(path(design, np.array(wrong.row))),
-    )
-
-
-def raw_flow(inputs: tuple[Input, ...], row: Iterable[float]) -> dict[str, Value]:
-    """A coded row as a flow file would hold it."""
-    return {port.feature: _raw(port, float(value)) for port, value in zip(inputs, row, strict=True)}
-
-
 def flow_text(flow: dict[str, Value]) -> str:
     return ", ".join(f"{name}={'missing' if v is None else v}" for name, v in flow.items())
-
-
-def _raw(port: Input, value: float) -> Value:
-    if math.isnan(value):
-        return None
-    if port.kind == "category":
-        known = int(value) < len(port.categories)
-        return port.categories[int(value)] if known else f"(unseen, code {value:.0f})"
-    return int(value) if port.kind == "integer" else value
 
 
 def _cause(check: Check) -> str:

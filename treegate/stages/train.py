@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
 
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
@@ -16,20 +15,19 @@ from treegate.hwgen.compile import Hardware, compile_model, core_luts
 from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES
 from treegate.hwgen.engines.memory.layout import CapacityError
 from treegate.hwgen.engines.memory.pruning import pruned
-from treegate.hwgen.fit.estimator import LutTreeClassifier, check_goals, starting_committee
+from treegate.hwgen.fit.estimator import LutTreeClassifier, starting_committee
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.model.ensemble import Trees, model_of, trees_of
 from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import from_sklearn
-from treegate.options import BuildOptions, FitOptions, HardwareOptions, pick
-from treegate.ports import column_of, with_widths
-from treegate.scoring import Scores, score
-from treegate.updating import columns_of, design_within, features_within
+from treegate.options import FitOptions, HardwareOptions, TrainOptions
+from treegate.results.scores import Scores
+from treegate.stages.ports import column_of, with_widths
+from treegate.stages.score import score
+from treegate.stages.within import columns_of, design_within, features_within
 
 log = logging.getLogger(__name__)
-
-_GOALS = ("max_luts", "min_accuracy", "max_false_alarms")
 
 
 @dataclass(frozen=True)
@@ -45,41 +43,31 @@ class Trained:
     running: Design | None = None
 
 
-def check_options(options: BuildOptions) -> Hardware:
+def check_training(options: TrainOptions) -> Hardware:
     """Refuse bad options before any long step; gives the hardware that they ask for."""
-    fit = pick(options, FitOptions)
-    check_goals(*(fit.get(goal) for goal in _GOALS))
-    size = len(starting_committee(fit.get("model", "tree"), fit.get("trees")).members)
-    if fit.get("tree") == "full" and size > 1:
-        raise ValueError("--tree full grows a single tree, so it goes with no other --model")
-    if fit.get("tree", "lean") not in ("lean", "full"):
-        raise ValueError(f"the tree must be 'lean' or 'full', not {fit['tree']!r}")
-    if fit.get("class_weight") not in (None, "balanced"):
-        raise ValueError(f"the class weight can only be 'balanced', not {fit['class_weight']!r}")
-    if fit.get("tree") == "full" and any(fit.get(goal) is not None for goal in _GOALS):
-        raise ValueError("a fully grown tree takes no LUT budget, accuracy or false-alarm rate")
-    hardware = replace(Hardware(**pick(options, HardwareOptions)), widest_fixed=MAX_WIDTH)
+    size = len(starting_committee(options.model, options.trees).members)
+    hardware = Hardware(**options.given(HardwareOptions), widest_fixed=MAX_WIDTH)
     if hardware.in_memory and size > 1:
-        raise ValueError(f"the memory engine takes a single tree, not --model {fit.get('model')}")
-    if hardware.in_memory and fit.get("max_luts") is not None:
-        raise ValueError("the memory engine keeps its tree in block RAM, so it takes no --max-luts")
+        raise ValueError(f"the memory engine takes a single tree, not `model={options.model!r}`")
+    if hardware.in_memory and options.max_luts is not None:
+        raise ValueError("the memory engine keeps its tree in block RAM, so it takes no `max_luts`")
     return hardware
 
 
 def train(
     dataset: Dataset,
     features: Sequence[Feature],
+    options: TrainOptions,
     within: Bundle | None = None,
-    **options: Unpack[BuildOptions],
 ) -> Trained:
     """Fit a tree on the features, compile it, and score it on the held-out flows.
 
     `within` is a reloadable bundle whose ports and capacity the tree must keep to.
     """
-    hardware = check_options(options)
+    hardware = check_training(options)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
     if within is None:
-        columns = with_widths(list(map(column_of, features)), options.get("width"), known)
+        columns = with_widths(list(map(column_of, features)), options.width, known)
     else:
         features, columns = features_within(dataset, within.design.interface), columns_of(within)
     rows = dataset.training(features)
@@ -88,10 +76,10 @@ def train(
     # The tree sees what the ports will, so no threshold can fall outside one.
     saturated = np.clip(rows.X, *np.array([column.limits for column in columns]).T)
     fitting = replace(rows, X=saturated.astype(np.float32))
-    if options.get("tree") == "full":
-        trees = _full_tree(fitting, columns, options.get("class_weight"), dataset.seed)
+    if options.tree == "full":
+        trees = _full_tree(fitting, columns, options.class_weight, dataset.seed)
     else:
-        trees = _lean_tree(fitting, dataset, columns, hardware, pick(options, FitOptions))
+        trees = _lean_tree(fitting, dataset, columns, hardware, options)
 
     log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in trees):,}")
     names = [column.name for column in columns]
@@ -124,19 +112,19 @@ def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, 
 
 
 def _lean_tree(
-    rows: Rows, dataset: Dataset, columns: Sequence[Column], hardware: Hardware, fit: FitOptions
+    rows: Rows, dataset: Dataset, columns: Sequence[Column], hardware: Hardware, options: FitOptions
 ) -> Trees:
     classes = dataset.classes.tolist()
-    if fit.get("max_false_alarms") is not None and len(classes) == 2 and dataset.benign is None:
-        raise ValueError(f"a false-alarm rate needs --benign to name one of {classes}")
+    if options.max_false_alarms is not None and len(classes) == 2 and dataset.benign is None:
+        raise ValueError(f"a false-alarm rate needs `benign` to name one of {classes}")
     estimator = LutTreeClassifier(
-        model=fit.get("model", "tree"),
-        trees=fit.get("trees"),
-        max_luts=fit.get("max_luts"),
-        min_accuracy=fit.get("min_accuracy"),
-        max_false_alarms=fit.get("max_false_alarms"),
+        model=options.model,
+        trees=options.trees,
+        max_luts=options.max_luts,
+        min_accuracy=options.min_accuracy,
+        max_false_alarms=options.max_false_alarms,
         benign=None if dataset.benign is None else classes.index(dataset.benign),
-        class_weight=fit.get("class_weight"),
+        class_weight=options.class_weight,
         count_luts=lambda trees: core_luts(trees, columns, hardware),
         random_state=dataset.seed,
     )

@@ -1,28 +1,27 @@
 """The verdicts that a bundle's core gives, worked out in software."""
 
 import logging
-import os
 from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.flows import Source, read
 from treegate.hwgen.bundle.store import open_bundle
+from treegate.keywords import keywords
+from treegate.options import PredictOptions
+from treegate.stages.read import read_inputs
 
 log = logging.getLogger(__name__)
 
 
-def predict(
-    bundle: str | os.PathLike[str], flows: Source, *, layout: str | os.PathLike[str] | None = None
-) -> NDArray[Any]:
+@keywords(PredictOptions)
+def predict(options: PredictOptions) -> NDArray[Any]:
     """Each flow's label, in file order. A flow that the core's ports cannot carry is refused."""
-    design = open_bundle(bundle).design
+    design = open_bundle(options.bundle).design
     interface = design.interface
-    columns = {port.feature: port.kind == "category" for port in interface.inputs}
     verdicts, unseen = [np.zeros(0, dtype=np.intp)], Counter[str]()
-    for batch in read(flows, columns, layout=layout):
+    for batch in read_inputs(options.flows, interface, options):
         rows = interface.code(batch)
         interface.encode(rows)  # for its refusals
         verdicts.append(design.verdicts(rows))

@@ -1,0 +1,36 @@
+"""A bundle from a model that the user has fitted."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from treegate.keywords import keywords
+from treegate.options import GenerateOptions
+from treegate.results.bundle import Result
+from treegate.stages.adopt import adopt
+from treegate.stages.deliver import check_folder, deliver, write_result
+from treegate.stages.read import read_inputs
+
+# Past this much Verilog, simulation and synthesis take minutes where generating took seconds.
+MOST_CHECKED_BYTES = 1_000_000
+
+
+@keywords(GenerateOptions)
+def generate(options: GenerateOptions) -> Result:
+    """Write a bundle for a fitted tree or ensemble, given as an object or as its file's path.
+
+    `data` shows each feature's range and kind. A tree keeps its function on every input; an
+    ensemble's leaf values are rounded, finely. `snap` lets thresholds and leaf values move as far
+    as no flow in `data` changes class. `check` verifies every flow in `data` and counts the LUTs
+    first; by default that is done unless the core passes `MOST_CHECKED_BYTES`.
+    """
+    check_folder(options.output, options)
+    adopted = adopt(options)
+    design = adopted.design
+    draft = Result(Path(options.output), design, changed=adopted.changed if options.snap else None)
+    if len(design.trees) > 1 or adopted.changed:
+        draft = replace(draft, agreement=(adopted.flows - adopted.changed, adopted.flows))
+    if options.check or (options.check is None and len(design.core) <= MOST_CHECKED_BYTES):
+        flows = read_inputs(options.data, design.interface, options)
+        return deliver(draft, adopted.columns, flows, options, options.sim)
+    write_result(draft, adopted.columns)
+    return draft

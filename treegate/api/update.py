@@ -1,0 +1,29 @@
+"""A new tree for a reloadable core that is already built."""
+
+from pathlib import Path
+
+from treegate.hwgen.engines.memory.image import checksum
+from treegate.keywords import keywords
+from treegate.options import UpdateOptions
+from treegate.results.bundle import Result
+from treegate.stages.adopt import adopt_within
+from treegate.stages.deliver import check_ready, deliver
+from treegate.stages.read import read_inputs
+from treegate.stages.within import columns_of, hardware_of, open_reloadable
+
+
+@keywords(UpdateOptions)
+def update(options: UpdateOptions) -> Result:
+    """Write the load image of a retrained tree, given as an object or as its file's path.
+
+    The image is in a new bundle, in `output` or else in `bundle`/updates/CHECKSUM. It is written
+    only after it has been loaded into `bundle`'s Verilog in simulation, and has given the tree's
+    verdicts there. A tree that does not fit is refused with the limit that it exceeds.
+    """
+    running = open_reloadable(options.bundle)
+    design, hardware = adopt_within(running, options), hardware_of(running)
+    output = options.output or running.folder / "updates" / f"{checksum(design.image):08x}"
+    check_ready(output, hardware, options.sim)
+    flows = () if options.data is None else read_inputs(options.data, design.interface, options)
+    draft = Result(Path(output), design, supply=running.figures.get("supply"))
+    return deliver(draft, columns_of(running), flows, hardware, options.sim, running.design)

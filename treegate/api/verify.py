@@ -1,0 +1,33 @@
+"""Check a bundle's Verilog against its model."""
+
+from pathlib import Path
+
+from treegate.hwgen.bundle.store import open_bundle
+from treegate.hwgen.host.folder import write_whole
+from treegate.keywords import keywords
+from treegate.options import VerifyOptions
+from treegate.results.verification import Verification
+from treegate.stages.check import check_bundle
+from treegate.stages.failures import check_outputs, save_failure
+from treegate.stages.read import read_inputs
+
+
+@keywords(VerifyOptions)
+def verify(options: VerifyOptions) -> Verification:
+    """Check the Verilog that is in a bundle now against the bundle's model.
+
+    It runs the golden vectors, directed flows and every flow in `data`, on `sim` or else on both
+    simulators; `formal` adds the proofs. On failure, a waveform and the failing flows are saved in
+    the folder `failures`, or else in a new temporary one. A run of a tool that takes more than
+    `timeout` seconds is a failed check. A tool that is missing raises `ToolError`.
+    """
+    bundle = open_bundle(options.bundle)
+    interface = bundle.design.interface
+    check_outputs(options)
+    flows = None if options.data is None else read_inputs(options.data, interface, options)
+    result, benched = check_bundle(bundle, flows, options)
+    if not result.passed:
+        result = save_failure(bundle.design, result, benched, options)
+    if options.junit is not None:
+        write_whole(Path(options.junit), result.junit(interface.name))
+    return result

@@ -1,0 +1,1 @@
+"""The records that commands return and reports show."""

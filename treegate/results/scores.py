@@ -1,0 +1,84 @@
+"""How well a design classifies the held-out flows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treegate.hwgen.model.interface import Label
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`confusion[truth, verdict]` counts flows; its last row is for classes unseen in training.
+
+    *Novel* flows have a combination of feature values that no training flow has. A rate is `None`
+    where no flow defines it.
+    """
+
+    classes: tuple[Label, ...]
+    benign: int | None
+    confusion: NDArray[np.int64]
+    novel_flows: int
+    novel_correct: int
+
+    @property
+    def flows(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.confusion.trace() / self.flows)
+
+    @property
+    def novel_accuracy(self) -> float | None:
+        return _rate(self.novel_correct, self.novel_flows)
+
+    @property
+    def support(self) -> list[int]:
+        """The test flows of each class."""
+        return [int(flows) for flows in self.confusion[:-1].sum(axis=1)]
+
+    @property
+    def recall(self) -> list[float | None]:
+        return list(map(_rate, self.confusion.diagonal(), self.support, strict=True))
+
+    @property
+    def precision(self) -> list[float | None]:
+        return list(map(_rate, self.confusion.diagonal(), self.confusion.sum(axis=0), strict=True))
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean over the classes that have test flows or verdicts."""
+        either = self.confusion.sum(axis=0) + self.support
+        return float(np.mean(2 * self.confusion.diagonal()[either > 0] / either[either > 0]))
+
+    @property
+    def false_alarms(self) -> float | None:
+        """The share of benign flows that are taken for attacks."""
+        recall = None if self.benign is None else self.recall[self.benign]
+        return None if recall is None else 1 - recall
+
+    @property
+    def benign_label(self) -> Label | None:
+        return None if self.benign is None else self.classes[self.benign]
+
+    def figures(self) -> dict[str, Any]:
+        """What a bundle records."""
+        rates = ("accuracy", "novel_accuracy", "macro_f1", "false_alarms", "recall", "precision")
+        return {name: getattr(self, name) for name in rates} | {
+            "support": self.support,
+            "test_flows": self.flows,
+            "novel_flows": self.novel_flows,
+            "benign": self.benign_label,
+        }
+
+
+def attack_class(classes: int, benign: int | None) -> int | None:
+    """Of two classes, the one that is not benign, if it is known which that is."""
+    return 1 - benign if classes == 2 and benign is not None else None
+
+
+def _rate(part: int, whole: int) -> float | None:
+    return float(part / whole) if whole else None

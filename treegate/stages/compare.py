@@ -1,0 +1,117 @@
+"""Selecting features by several methods, and scoring each selection with several models."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_fscore_support
+
+from treegate.flows import Dataset, Rows
+from treegate.flows.values import LARGEST
+from treegate.options import METHODS
+from treegate.rank.base import Size, check_size
+from treegate.rank.elimination import fit_model, roc_auc
+from treegate.rank.jobs import run
+from treegate.rank.table import Floats, Indices, Table
+from treegate.results.comparison import METRICS, Comparison
+from treegate.results.scores import attack_class
+from treegate.stages.rank import selector_for
+
+log = logging.getLogger(__name__)
+
+ALL = "all"
+MOST_TEST_FLOWS = 200_000
+
+# The columns that each method chose, by their place among the data set's features.
+type Selections = Mapping[str, tuple[int, ...]]
+
+
+def select(dataset: Dataset, sample: Rows, methods: Sequence[str] | None, k: Size) -> Selections:
+    """All the features, and then each method's choice of them."""
+    if k not in ("auto", "paper"):
+        check_size(k, len(dataset.features), 0)
+    selectors = {}
+    for name in default_methods() if methods is None else methods:
+        method, *filters = name.split("+")
+        if name != ALL:
+            selectors[name] = selector_for(method, dataset.features, dataset.seed, filters)
+    selections = {ALL: tuple(range(len(dataset.features)))}
+    for name, selector in selectors.items():
+        log.info("Selecting by %s", name)
+        selector.set_params(k=k).fit(sample.X, sample.y, sample.weight)
+        selections[name] = tuple(selector.order_[: selector.k_].tolist())
+    return selections
+
+
+def score_selections(
+    dataset: Dataset, sample: Rows, selections: Selections, models: Sequence[str], rows: int
+) -> Comparison:
+    """Fit each model on at most `rows` of the sample, and score it on the held-out flows."""
+    test = held_out_rows(dataset)
+    table = Table.group(sample.X, sample.y, sample.weight, dataset.seed)
+    drawn = table.draw(table.weight, rows, dataset.seed)
+    X, test_X = table.filled[drawn], table.fill(test.X)
+    classes = dataset.classes.tolist()
+    benign = None if dataset.benign is None else classes.index(dataset.benign)
+    attack = attack_class(len(classes), benign)
+    score = partial(_score, table.y[drawn], test.y, attack, dataset.seed)
+    scores, records = {}, []
+    for method, chosen in selections.items():
+        log.info("Scoring the selection by %s", method)
+        columns = tuple(sorted(chosen))
+        if columns not in scores:
+            jobs = (partial(score, model, X[:, columns], test_X[:, columns]) for model in models)
+            scores[columns] = run(jobs)
+        for model, metrics in zip(models, scores[columns], strict=True):
+            records.append((method, len(columns), model, *metrics))
+    names = [feature.name for feature in dataset.features]
+    return Comparison(
+        table=pd.DataFrame(records, columns=["selection", "k", "model", *METRICS]),
+        selections={m: tuple(names[c] for c in chosen) for m, chosen in selections.items()},
+        training_flows=len(drawn),
+        test_flows=len(test.y),
+    )
+
+
+def default_methods() -> list[str]:
+    """All but exhaustive search, and but the importance filters where LightGBM is missing."""
+    methods = [*(name for name in METHODS if name != "exhaustive"), "low-importance+collinear"]
+    if find_spec("lightgbm"):
+        return methods
+    log.warning("The importance filters are left out: for them, run pip install lightgbm")
+    return [name for name in methods if "importance" not in name]
+
+
+def held_out_rows(dataset: Dataset) -> Rows:
+    """The held-out flows, evenly thinned if they are many. A class new to training is -1."""
+    step = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
+    flows = pd.concat(batch.iloc[::step].copy() for batch in dataset.held_out(dataset.features))
+    for feature in dataset.features:
+        if feature.kind == "category":
+            codes = pd.Index(feature.categories).get_indexer(pd.Index(flows[feature.name]))
+            flows[feature.name] = np.where(codes < 0, len(feature.categories), codes)
+    y = pd.Index(dataset.classes).get_indexer(pd.Index(flows.pop(dataset.label)))
+    return Rows(flows.to_numpy(float).clip(-LARGEST, LARGEST), y, np.ones(len(y)))
+
+
+def _score(
+    y: Indices,
+    test_y: Indices,
+    attack: int | None,
+    seed: int,
+    model: str,
+    X: Floats,
+    test_X: Floats,
+) -> list[float]:
+    """The five `METRICS` of one model on one selection."""
+    probabilities = fit_model(model, X, y, seed).predict_proba(test_X)
+    verdicts = probabilities.argmax(axis=1)
+    labels = np.unique(test_y) if attack is None else [attack]
+    *rates, _ = precision_recall_fscore_support(
+        test_y, verdicts, labels=labels, average="macro", zero_division=0
+    )
+    return [float(np.mean(verdicts == test_y)), *map(float, rates), roc_auc(test_y, probabilities)]

@@ -1,0 +1,106 @@
+"""The last steps of a command that makes a core: verify, count, and write the bundle."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from treegate.flows import Dataset
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.manifest import MANIFEST
+from treegate.hwgen.bundle.store import MODEL, write_bundle
+from treegate.hwgen.handoff.files import image_name
+from treegate.hwgen.host.folder import check_replaceable
+from treegate.hwgen.host.tools import together
+from treegate.hwgen.model.quantize import Column
+from treegate.keywords import Folder
+from treegate.options import BuildOptions, HardwareOptions
+from treegate.report.pages import REPORT, bundle_page
+from treegate.results.bundle import Result
+from treegate.results.origin import Origin
+from treegate.results.ranking import Ranking
+from treegate.results.verification import Verification
+from treegate.sim.suite import find_simulators
+from treegate.sim.toolchain import Simulator
+from treegate.stages.check import bundle_extras, check_design, extra_names
+from treegate.stages.measure import measure
+from treegate.stages.ports import saturating
+from treegate.stages.score import held_out
+from treegate.stages.train import Trained
+from treegate.stages.within import features_within
+
+log = logging.getLogger(__name__)
+
+
+def check_ready(output: Folder, hardware: HardwareOptions, sim: Simulator | None) -> None:
+    """Find out before the long steps that the folder can be written and a simulator is there."""
+    check_folder(output, hardware)
+    find_simulators(sim)
+
+
+def check_folder(output: Folder, hardware: HardwareOptions) -> None:
+    names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
+    names += [image_name(hardware.name)] * hardware.reloadable
+    check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
+
+
+def deliver(
+    draft: Result,
+    columns: Sequence[Column],
+    flows: Iterable[pd.DataFrame],
+    hardware: HardwareOptions,
+    sim: Simulator | None,
+    running: Design | None = None,
+) -> Result:
+    """Verify the draft's design on `flows` and count its cells; write it only if it passes.
+
+    `running` is the reloadable core, if any, into which the design is going to be loaded. The
+    cost is then that core's, whose count is as a rule in the cache.
+    """
+
+    def verified() -> Verification:
+        verification = check_design(draft.design, flows, sim=sim, running=running)
+        log.info("Waiting for synthesis")
+        return verification
+
+    counted, timing = running or draft.design, hardware.mhz is not None
+    verification, cost = together(verified, lambda: measure(counted, hardware.target, timing))
+    result = replace(draft, cost=cost, verification=verification)
+    if result.passed:
+        write_result(result, columns)
+    return result
+
+
+def deliver_trained(
+    trained: Trained,
+    dataset: Dataset,
+    options: BuildOptions,
+    origin: Origin,
+    ranking: Ranking | None,
+) -> Result:
+    """Deliver a fitted design, verified on the data set's held-out flows."""
+    if trained.running:
+        chosen = features_within(dataset, trained.running.interface)
+    else:
+        chosen = dataset.select(column.name for column in trained.columns)
+    names = {feature.name for feature in chosen}
+    draft = Result(
+        Path(options.output),
+        trained.design,
+        scores=trained.scores,
+        supply={feature.name: feature.supply for feature in chosen if feature.supply},
+        left_out={name: why for name, why in dataset.left_out.items() if name not in names},
+        origin=origin,
+        ranking=ranking,
+    )
+    flows = held_out(trained.design, dataset, chosen)
+    return deliver(draft, trained.columns, flows, options, options.sim, trained.running)
+
+
+def write_result(result: Result, columns: Sequence[Column]) -> None:
+    design = result.design
+    figures = result.figures() | {"saturating": saturating(columns, design.interface)}
+    extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
+    write_bundle(result.folder, design, figures, extras)

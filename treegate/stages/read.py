@@ -1,0 +1,37 @@
+"""Reading flows for a command."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+
+from treegate.flows import Dataset, read
+from treegate.flows.dataset import load_dataset
+from treegate.hwgen.model.interface import Interface
+from treegate.keywords import Source
+from treegate.options import DataOptions, ReadOptions
+
+
+def load_with_test(options: DataOptions) -> Dataset:
+    """A data set for a command whose whole result is measured on held-out flows."""
+    dataset = load_dataset(options)
+    if not dataset.test_flows:
+        raise ValueError("there are too few flows to hold any out for testing")
+    return dataset
+
+
+def read_columns(
+    source: Source, columns: Mapping[str, bool], options: ReadOptions
+) -> Iterator[pd.DataFrame]:
+    """Batches of every flow. `columns` maps each name to whether it is text."""
+    return read(source, columns, **options.given(ReadOptions))
+
+
+def read_inputs(
+    source: Source, interface: Interface, options: ReadOptions
+) -> Iterator[pd.DataFrame]:
+    """Batches of every flow, with the columns that a core takes."""
+    return read_columns(source, columns_for(interface), options)
+
+
+def columns_for(interface: Interface) -> dict[str, bool]:
+    return {port.feature: port.kind == "category" for port in interface.inputs}
