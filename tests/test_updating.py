@@ -79,7 +79,7 @@ def test_update_names_the_limit_that_a_tree_exceeds(bundle, model, cause):
 
 
 def test_only_a_reloadable_bundle_is_updated(tmp_path):
-    with pytest.raises(ValueError, match="not made --reloadable"):
+    with pytest.raises(ValueError, match="not made `reloadable`"):
         treegate.update(cores.bundle(tmp_path, cores.stairs()), fitted(["low"] * 4))
 
 
@@ -110,7 +110,7 @@ def test_build_keeps_within_a_bundles_ports_codes_and_capacity(tmp_path, caplog)
 
     with pytest.raises(ValueError, match="'ttl' has fractions"):
         treegate.build(new.assign(ttl=new.ttl / 3), tmp_path / "c", **within)
-    with pytest.raises(ValueError, match="takes no --user-width"):
+    with pytest.raises(ValueError, match="takes no `user_width`"):
         treegate.build(new, tmp_path / "c", user_width=2, **within)
 
 

@@ -146,8 +146,9 @@ def test_only_a_goal_out_of_reach_is_skipped(flows, monkeypatch):
         treegate.sweep_features(flows, k="1-2", **QUICK)
 
 
-def test_a_point_counts_its_block_rams(flows):
-    sweep = treegate.sweep_features(flows, k=3, tree="full", engine="memory", target="ice40")
+def test_a_point_counts_its_block_rams():
+    flows = treegate.synthetic(1500)[COLUMNS]
+    sweep = treegate.sweep_features(flows, k=3, tree="full", engine="memory")
     assert sweep.to_dict()["points"][0]["block_rams"] > 0
 
 

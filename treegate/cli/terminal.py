@@ -60,6 +60,7 @@ def complain(message: str) -> None:
 def progress() -> Iterator[None]:
     """Show the library's warnings, and its steps on one moving line or, in a log, now and then."""
     logger = logging.getLogger("treegate")
+    level = logger.level
     logger.setLevel(logging.INFO)
     with _errors().status("Starting") as status:
         logger.addHandler(handler := _Progress(status))
@@ -67,6 +68,7 @@ def progress() -> Iterator[None]:
             yield
         finally:
             logger.removeHandler(handler)
+            logger.setLevel(level)
 
 
 class _Progress(logging.Handler):

@@ -38,8 +38,8 @@ def test_a_hung_tool_is_stopped_with_its_children(tmp_path):
 
 
 def test_a_tool_does_not_outlive_a_killed_treegate(tmp_path):
-    program = f"from treegate.hwgen.host.tools import *\n"
-        f"run_tool({SPAWNS}, Path(), name='it', timeout=99)"
+    program = "from treegate.hwgen.host.tools import *\n"
+    program += f"run_tool({SPAWNS}, Path(), name='it', timeout=99)"
     with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path) as process:
         assert eventually((tmp_path / "pid").exists)
         process.kill()
