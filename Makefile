@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STARTER := build/starter
+UV := $(STARTER)/bin/uv
 VERSION := $(file < .python-version)
 
 .PHONY: setup quick test lint types wheel-test demo rtl bench lock
@@ -8,16 +9,16 @@ VERSION := $(file < .python-version)
 setup: .venv/ready
 
 # Any Python can start this. It runs outside the checkout, where .python-version does not bind it.
-$(STARTER)/bin/uv:
+$(UV):
 	cd / && $(PYTHON) -m venv $(abspath $(STARTER))
 	$(STARTER)/bin/python -m pip install --quiet --constraint requirements.lock uv py-rattler
 
 # The Python of .python-version: one that is installed, or else conda-forge's.
-.venv/ready: pyproject.toml requirements.lock .python-version | $(STARTER)/bin/uv
-	$(STARTER)/bin/uv venv --quiet --clear --no-python-downloads 2>/dev/null || { \
+.venv/ready: pyproject.toml requirements.lock .python-version | $(UV)
+	$(UV) venv --quiet --clear --no-python-downloads 2>/dev/null || { \
 		$(STARTER)/bin/python -P sim/download.py install $(CURDIR)/.python python=$(VERSION) && \
-		$(STARTER)/bin/uv venv --quiet --clear --python .python/bin/python; }
-	$(STARTER)/bin/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		$(UV) venv --quiet --clear --python .python/bin/python; }
+	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--requirement requirements.lock --editable .
 	touch $@
 
@@ -31,12 +32,13 @@ test: setup
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 
 types: setup
 	$(BIN)/mypy -p treegate
 
-lock:
-	echo uv | $(BIN)/uv pip compile --quiet --universal --python-version $(VERSION) --extra dev \
+lock: $(UV)
+	echo uv | $(UV) pip compile --quiet --upgrade --universal --python-version $(VERSION) --extra dev \
 		--no-header --no-annotate pyproject.toml - --output-file requirements.lock
 
 DEMO_FLOWS := build/synthetic_flows.csv
@@ -57,11 +59,11 @@ bench: setup $(FLOWS)
 	$(BIN)/python bench/cores.py $(FLOWS) $(BENCH)
 
 # The wheel, built from the sdist, in an environment of its own outside the checkout.
-wheel-test: setup
-	rm -rf dist && $(BIN)/uv build --quiet --python $(BIN)/python
+wheel-test: setup $(UV)
+	rm -rf dist && $(UV) build --quiet --python $(BIN)/python
 	set -e; away=$$(mktemp -d); trap 'rm -rf $$away' EXIT; \
-	$(BIN)/uv venv --quiet --python $(BIN)/python $$away/env; \
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $$away/env \
+	$(UV) venv --quiet --python $(BIN)/python $$away/env; \
+	$(UV) pip install --quiet --compile-bytecode --python $$away/env \
 		--constraint requirements.lock dist/*.whl; \
 	cd $$away; env/bin/treegate synthetic --rows 3000 -o flows.csv; \
 	env/bin/treegate build flows.csv -k 4 -o out

@@ -15,16 +15,16 @@ jobs:
     env:
       TREEGATE_CACHE: ${{ github.workspace }}/build/cache
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
 
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
 
       - name: Keep the simulators and their builds
-        uses: actions/cache@v4
+        uses: actions/cache@v6
         with:
           path: build/cache
           key: treegate-${{ runner.arch }}-${{ hashFiles('requirements.lock', 'sim/toolchain.py') }}
@@ -37,7 +37,7 @@ jobs:
 
       - name: Keep the report, and any waveform and failing flows
         if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: verification
           path: build/report
