@@ -16,7 +16,7 @@ $(UV):
 # The Python of .python-version: one that is installed, or else conda-forge's.
 .venv/ready: pyproject.toml requirements.lock .python-version | $(UV)
 	$(UV) venv --quiet --clear --no-python-downloads 2>/dev/null || { \
-		$(STARTER)/bin/python -P sim/download.py install $(CURDIR)/.python python=$(VERSION) && \
+		$(STARTER)/bin/python -I sim/download.py install $(CURDIR)/.python python=$(VERSION) && \
 		$(UV) venv --quiet --clear --python .python/bin/python; }
 	$(UV) pip install --quiet --compile-bytecode --python $(BIN)/python \
 		--requirement requirements.lock --editable .
