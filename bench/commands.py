@@ -24,7 +24,7 @@ from engines import noisy_tree
 
 import treegate
 from treegate.cli.arguments import parse
-from treegate.hwgen.host.tools import cache_folder
+from treegate.hwgen.host.cache import cache_folder
 from treegate.hwgen.model.storage import dump_model
 
 MEMORY_ENGINE_LEAVES = 10_000

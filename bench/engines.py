@@ -62,7 +62,10 @@ def compare(task, tree, engines, timing):
         design = compile_model(model, columns, **ENGINES[engine])
         more = {"clocks": design.interface.latency}
         if engine != "network":
-            more |= {"levels": len(design.layout.levels), "bits": design.layout.memory_bits}
+            more |= {
+                "levels": len(design.engine.layout.levels),
+                "bits": design.engine.figures()["memory_bits"],
+            }
             more |= {"bits_needed": bits_needed(design.integer_model)}
         top = design.interface.core_name
         rows[engine] = measure(f"{tree} {engine}", design.core, top, timing, **more)
@@ -96,7 +99,7 @@ def large(leaves):
         seconds, cpu = time.perf_counter() - started, sum(os.times()[:4]) - cpu
     needed = bits_needed(result.design.integer_model)
     print(result.figures(), f"{needed:,} bits needed; {seconds:.0f} s, {cpu:.0f} CPU s")
-    small = result.design.layout.memory_bits <= MOST_BITS_RATIO * needed
+    small = result.design.engine.figures()["memory_bits"] <= MOST_BITS_RATIO * needed
     return result.passed and small and seconds <= MOST_SECONDS
 
 

@@ -27,7 +27,6 @@ from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.search import ONE_LEAF, count_uses, improve
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.logic.network import map_logic
-from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.integer import IntegerModel, integer_model
 from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.model.tree import Tree, from_sklearn
@@ -57,9 +56,7 @@ class Sample:
     columns: Sequence[Column]
 
     def on_ports(self) -> IntegerModel:
-        return integer_model(
-            self.tree, choose_inputs(self.columns, self.tree, widest_fixed=MAX_WIDTH)
-        )
+        return integer_model(self.tree, choose_inputs(self.columns, self.tree))
 
 
 def samples(file: str, label: str | None, sets: int) -> Iterator[Sample]:
@@ -98,18 +95,18 @@ def trees_from(sources: Sequence[tuple[str, str | None, int]]) -> list[Sample]:
 def synthesized(sample: Sample, target: str) -> tuple[int, float]:
     """The LUTs, and the CPU seconds that Yosys took to write and to synthesize the Verilog."""
     before = os.times()
-    luts = core_luts((sample.tree,), sample.columns, Hardware(target, widest_fixed=MAX_WIDTH))
+    luts = core_luts((sample.tree,), sample.columns, Hardware(target=target))
     return luts, sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def mapped(sample: Sample, target: str) -> int:
     """With a register after each LUT, synthesis finds very nearly the LUTs that treegate mapped."""
-    return len(map_logic(sample.on_ports(), Hardware(target).device.lut_size).luts)
+    return len(map_logic(sample.on_ports(), TARGETS[target].lut_size).luts)
 
 
 def calibrate(trees: Sequence[Sample], target: str) -> dict[str, float]:
     """The weights with the least relative error."""
-    lut_size = Hardware(target).device.lut_size
+    lut_size = TARGETS[target].lut_size
     terms = pd.DataFrame([cost.count_terms(tree.on_ports(), lut_size) for tree in trees])
     luts = np.array(each(mapped, trees, target))
     shares = terms.to_numpy(float)[luts >= SMALLEST] / luts[luts >= SMALLEST, np.newaxis]
@@ -125,7 +122,7 @@ def validate(trees: Sequence[Sample], target: str) -> bool:
     for tree, (luts, seconds) in zip(trees, counts, strict=True):
         if SMALLEST <= luts <= LARGEST:
             model, start = tree.on_ports(), time.process_time()
-            estimate = cost.estimate_luts(model, Hardware(target).device.lut_size)
+            estimate = cost.estimate_luts(model, TARGETS[target].lut_size)
             rows.append((luts, abs(estimate / luts - 1), seconds / (time.process_time() - start)))
     luts, errors, speed_ups = np.array(rows).T
     median, tail = np.quantile(errors, [0.5, 0.95])
@@ -141,9 +138,7 @@ def validate(trees: Sequence[Sample], target: str) -> bool:
 
 def main() -> bool:
     trees = trees_from(CALIBRATION)
-    weights = {
-        f"lut{Hardware(target).device.lut_size}": calibrate(trees, target) for target in TARGETS
-    }
+    weights = {f"lut{TARGETS[target].lut_size}": calibrate(trees, target) for target in TARGETS}
     cost.COEFFICIENTS.write_text(json.dumps(weights, indent=2) + "\n")
     cost.weights.cache_clear()
     print(f"Calibrated on {len(trees)} trees: {weights}", flush=True)

@@ -26,10 +26,10 @@ def nested_if(model: IntegerModel) -> str:
         if model.left[node] == LEAF:
             return f"y <= {model.verdict[node]};"
         port, bound = model.inputs[model.feature[node]], model.bound[node]
-        value, width = port.port, port.width + (port.levels[0] < 0 or bound < 0)
+        value, width = port.port, port.width + (port.ends[0] < 0 or bound < 0)
         if port.kind == "float32":
             value = f"$signed({value}[31] ? {{1'b1, ~{value}[30:0]}} : {value})"
-        signed = "s" * (port.levels[0] < 0 or bound < 0)
+        signed = "s" * (port.ends[0] < 0 or bound < 0)
         test = f"{value} <= {'-' * (bound < 0)}{width}'{signed}d{abs(bound)}"
         if port.missing_port:
             test = f"{port.missing_port} ? 1'b{model.missing_left[node]:d} : {test}"

@@ -12,7 +12,6 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,7 @@ def timed(what: str, target: str, job: Callable[[], Any], flows: int = 0) -> Non
 
 
 def unseen(design: Design) -> Design:
-    return replace(design, core=f"{design.core}// {uuid.uuid4()}\n")
+    return design.with_module(design.interface.core_name, f"{design.core}// {uuid.uuid4()}\n")
 
 
 def main() -> None:

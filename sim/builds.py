@@ -1,10 +1,7 @@
 """Compiling a design for a simulator. Each build is cached by its content."""
 
-import hashlib
-import json
 import logging
 import shutil
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -12,11 +9,11 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import cocotb_tools.config as cocotb
-from filelock import FileLock
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
-from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, cache_folder, run_tool
+from treegate.hwgen.host.cache import cached_folder
+from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, failure, run_tool, workspace
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)
@@ -60,10 +57,8 @@ def run_design(
     except ToolTimeoutError as error:
         raise DesignFaultError(str(error)) from error
     if done.returncode:
-        lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
         blamed = ToolError if done.returncode in _NOT_STARTED else DesignFaultError
-        raise blamed(f"{name} failed: {cause.strip()}")
+        raise blamed(failure(name, done))
     return done.stdout
 
 
@@ -142,23 +137,19 @@ def _compile(tool: Verilator, arguments: Sequence[str | Path], folder: Path) -> 
 
 def _runtime(tool: Verilator, level: str, more: Sequence[str]) -> list[Path]:
     """Verilator's headers precompiled, then its runtime's objects, at an optimization level."""
-    built = tool.compiler.stat().st_mtime
-    folder = cache_folder("runtime") / _digest([tool, built, _CXX_FLAGS, level])
-    folder.mkdir(exist_ok=True)
 
     def make(name: str) -> Path:
-        product = folder / name
-        with FileLock(f"{product}.lock"):
-            if product.exists():
-                return product
+        def fill(folder: Path) -> None:
             log.info("Compiling Verilator's runtime, once")
-            if product.suffix == ".gch":
-                source = product.with_suffix("")
+            if name.endswith(".gch"):
+                source = folder / Path(name).stem
                 source.write_text('#include "verilated.h"\n#include "verilated_vpi.h"\n')
             else:
-                source = tool.include / f"{product.stem}.cpp"
-            _compile(tool, [level, "-c", source, "-o", f"{name}.part"], folder)
-            return Path(f"{product}.part").replace(product)
+                source = tool.include / f"{Path(name).stem}.cpp"
+            _compile(tool, [level, "-c", source, "-o", name], folder)
+
+        key = tool, tool.compiler.stat().st_mtime, _CXX_FLAGS, level, name
+        return cached_folder("runtime", key, fill) / name
 
     objects = [f"{part}.o" for part in ("verilated", "verilated_threads", *more)]
     with ThreadPool(2) as pool:
@@ -166,24 +157,11 @@ def _runtime(tool: Verilator, level: str, more: Sequence[str]) -> list[Path]:
 
 
 def _cached(files: Mapping[str, str], recipe: list[object], build: Callable[[Path], None]) -> Path:
-    """The file that `build` makes in a folder of `files`. The least recently used are dropped."""
-    builds = cache_folder("builds")
-    entry = builds / _digest([files, recipe]) / _PRODUCT
-    if not entry.exists():
-        with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-            for name, text in files.items():
-                Path(temporary, name).write_text(text, encoding="utf-8")
-            build(Path(temporary))
-            entry.parent.mkdir(exist_ok=True)
-            part = entry.with_name(Path(temporary).name)
-            shutil.move(Path(temporary, _PRODUCT), part)
-            part.replace(entry)
-    entry.parent.touch()
-    with FileLock(f"{builds}.lock"):
-        for stale in sorted(builds.iterdir(), key=lambda path: path.stat().st_mtime)[:-KEPT_BUILDS]:
-            shutil.rmtree(stale, ignore_errors=True)
-    return entry
+    """The program that `build` makes in a folder of `files`."""
 
+    def fill(entry: Path) -> None:
+        with workspace(files) as folder:
+            build(folder)
+            shutil.move(folder / _PRODUCT, entry)
 
-def _digest(values: list[object]) -> str:
-    return hashlib.sha256(json.dumps(values, default=str).encode()).hexdigest()[:32]
+    return cached_folder("builds", [files, recipe], fill, KEPT_BUILDS) / _PRODUCT

@@ -95,14 +95,18 @@ def _at_tests(regions: Regions, chance: random.Random) -> Iterator[Point]:
         for side in sides + [GAP] * gap:
             at_test = narrowed(region, feature, side)
             decisive = _decisive(regions, node, at_test)
-            yield (point := _inside(decisive or at_test, chance))
-            if decisive and side.high == last >= highest.get(feature, point)[feature]:
+            point = _inside(decisive or at_test, chance)
+            yield point
+            is_highest = last >= highest.get(feature, point)[feature]
+            if decisive and side.high == last and is_highest:
                 highest[feature] = point
 
     # Each bit of a port gets a chance to change a verdict, so that a miswired one shows.
     for feature, point in highest.items():
         for bit in range(regions.inputs[feature].width):
-            rank = (point[feature] + (point[feature] >> bit & 1)) ^ 1 << bit
+            # Set a clear bit of the last rank to go left, or clear a set one just past it.
+            is_set = (point[feature] >> bit) & 1
+            rank = (point[feature] + is_set) ^ (1 << bit)
             yield (*point[:feature], rank & regions.everything[feature].high, *point[feature + 1 :])
 
 

@@ -6,9 +6,7 @@ fool them. A design that is not plain logic and registers on one rising edge is 
 
 import logging
 import re
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.gateware.stream import ring_slots
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.vectors import unpack
-from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, run_yowasp
+from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, run_yowasp, workspace
 from treegate.hwgen.model.ensemble import whole_scores
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.regions import regions_of
@@ -52,6 +50,13 @@ write_blif gate.blif
 read_aiger miter.aig; frames -F {clocks} -i; orpos; {solver}
 read_blif gate.blif; strash; map
 """
+
+
+def prove(design: Design, timeout: float) -> list[Check]:
+    """Both proofs. Where they cannot be made, that is a failed check."""
+    if reason := design.engine.unprovable:
+        return [Check("formal", "core_equals_tree", fault=f"not proved: {reason}")]
+    return [prove_core(design, timeout), prove_wrapper(design, timeout)]
 
 
 def prove_core(design: Design, timeout: float) -> Check:
@@ -166,8 +171,7 @@ def _refute(
     design: Design, files: Mapping[str, str], top: str, harness: str, clocks: int, timeout: float
 ) -> dict[str, int] | None:
     """The harness's inputs on the first clock of a run that raises `bad`, or None if none can."""
-    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        folder = Path(temporary)
+    with workspace({}) as folder:
 
         def yosys(script: str, inputs: Mapping[str, str]) -> str:
             for name, text in {**inputs, "script.ys": script}.items():

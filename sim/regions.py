@@ -11,10 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.tree import LEAF, Tree
-
-_EXACT_IN_FLOAT32 = 1 << 24
 
 
 class Span(NamedTuple):
@@ -93,7 +91,7 @@ def narrowed(region: Region, feature: int, span: Span) -> Region:
 
 def words_at(port: Input, ranks: NDArray[np.uint64]) -> NDArray[np.uint64]:
     top = np.uint64(1 << port.width - 1)
-    if port.kind == "float32":
+    if port.sign_magnitude:
         return np.where(ranks >= top, ranks ^ top, ranks ^ np.uint64(0xFFFF_FFFF))
     return ranks ^ top if port.signed else ranks
 
@@ -112,8 +110,7 @@ def _path(design: Design, tree: Tree, row: NDArray[np.float64]) -> list[str]:
         port = design.interface.inputs[tree.feature[node]]
         value, threshold = float(np.float32(row[tree.feature[node]])), float(tree.threshold[node])
         goes_left = tree.missing_left[node] if np.isnan(value) else value <= threshold
-        whole = port.kind == "integer" and abs(threshold) < _EXACT_IN_FLOAT32
-        outcome = f"{'<=' if goes_left else '>'} {threshold // 1 if whole else threshold:.10g}"
+        outcome = f"{'<=' if goes_left else '>'} {port.plain_threshold(threshold):.10g}"
         steps.append(f"{port.feature} {'is missing' if np.isnan(value) else outcome}")
         node = tree.left[node] if goes_left else tree.right[node]
     return steps

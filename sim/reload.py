@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.engines.memory.pruning import pruned
-from treegate.hwgen.engines.memory.registers import Register, Status
+from treegate.hwgen.model.pruning import pruned
+from treegate.hwgen.model.registers import Register, Status
 from treegate.hwgen.model.tree import to_sklearn
 from treegate.sim.checks import Check, Flows
 from treegate.sim.simulate import run_benches

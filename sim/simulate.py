@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.vectors import hexadecimal
-from treegate.hwgen.host.tools import ToolError
+from treegate.hwgen.host.tools import ToolError, workspace
 from treegate.sim import builds, toolchain
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
@@ -56,9 +55,7 @@ def run_benches(
         **shares,
         **(more or {}),
     }
-    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        folder = Path(temporary)
-        (folder / "stimulus.json").write_text(json.dumps(stimulus))
+    with workspace({"stimulus.json": json.dumps(stimulus)}) as folder:
         stopped = _run_cocotb(command, folder, f"{interface.name}_harness", tests, timeout)
         if waveform and (folder / "dump.vcd").exists():
             shutil.move(folder / "dump.vcd", waveform)
@@ -77,14 +74,13 @@ def run_loop(design: Design, program: Path, flows: Flows, timeout: float) -> Che
     """All the flows through the wrapper and its core at full rate, in `builds.verilator_loop`."""
     interface = design.interface
     command = [str(program), str(interface.flow_width // 8), str(interface.stream_latency)]
-    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        Path(temporary, "flows.bin").write_bytes(interface.pack(flows.words).data)
-        Path(temporary, "verdicts.bin").touch()
+    with workspace({"verdicts.bin": ""}) as folder:
+        (folder / "flows.bin").write_bytes(interface.pack(flows.words).data)
         try:
-            run_design(command, Path(temporary), timeout, os.environ)
+            run_design(command, folder, timeout, os.environ)
         except DesignFaultError as fault:
             return Check("verilator", "all_flows", fault=str(fault))
-        given = np.fromfile(Path(temporary, "verdicts.bin"), dtype=np.uint16)
+        given = np.fromfile(folder / "verdicts.bin", dtype=np.uint16)
     return compare("verilator", "all_flows", flows, given)
 
 

@@ -13,7 +13,8 @@ from typing import Literal
 from filelock import FileLock
 from find_libpython import find_libpython
 
-from treegate.hwgen.host.tools import ToolError, cache_folder, run_tool
+from treegate.hwgen.host.cache import cache_folder
+from treegate.hwgen.host.tools import ToolError, run_tool
 
 log = logging.getLogger(__name__)
 

@@ -1,14 +1,15 @@
 """A model together with the hardware that equals it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.hwgen.engines.memory.image import load_image
-from treegate.hwgen.engines.memory.layout import Layout, lay_out
+from treegate.hwgen.engines.base import Engine
+from treegate.hwgen.engines.registry import ENGINES
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
@@ -17,12 +18,31 @@ from treegate.hwgen.model.tree import Tree, class_indices, from_sklearn
 
 @dataclass(frozen=True)
 class Design:
-    """`model` is the plain scikit-learn estimator; `core` and `wrapper` are Verilog."""
+    """`model` is the plain scikit-learn estimator, and `modules` is Verilog by module name.
+
+    The core and its wrapper come first; any further module follows those that it uses.
+    """
 
     interface: Interface
     model: Any
-    core: str
-    wrapper: str
+    modules: Mapping[str, str]
+
+    @property
+    def core(self) -> str:
+        return self.modules[self.interface.core_name]
+
+    @property
+    def wrapper(self) -> str:
+        return self.modules[self.interface.name]
+
+    @property
+    def verilog(self) -> dict[str, str]:
+        """The modules by file name."""
+        return {f"{name}.v": text for name, text in self.modules.items()}
+
+    def with_module(self, name: str, verilog: str) -> Self:
+        """The design with one module added or replaced. Its name starts with the design's."""
+        return replace(self, modules={**self.modules, name: verilog})
 
     @cached_property
     def trees(self) -> Trees:
@@ -38,23 +58,14 @@ class Design:
         return on_ports(self.trees, self.interface.inputs)
 
     @cached_property
-    def layout(self) -> Layout:
-        """Where the memory engine keeps the tree."""
-        assert isinstance(self.integer_model, IntegerModel)
-        return lay_out(self.integer_model, self.interface.capacity)
+    def engine(self) -> Engine:
+        """All that depends on how the core is built."""
+        return ENGINES[self.interface.engine](self.interface, self.trees)
 
     @cached_property
     def image(self) -> bytes:
         """What loads the tree into a reloadable core."""
-        return load_image(self.interface, self.layout)
-
-    @property
-    def verilog(self) -> dict[str, str]:
-        """The core's text and then the wrapper's, by file name."""
-        return {
-            f"{self.interface.core_name}.v": self.core,
-            f"{self.interface.name}.v": self.wrapper,
-        }
+        return self.engine.image()
 
     def verdicts(self, rows: NDArray[np.float64]) -> NDArray[np.intp]:
         """The oracle of every check: `model.predict` on coded rows, as indices into the classes."""

@@ -1,129 +1,134 @@
 """`manifest.json`: a bundle's interface as other programs read it."""
 
 import json
-from collections.abc import Mapping
-from typing import Any, get_args
+from typing import Annotated, Any
 
-from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, Capacity
-from treegate.hwgen.engines.memory.image import fingerprint
-from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL
-from treegate.hwgen.logic.network import check_stages
-from treegate.hwgen.model.formats import Input, Kind
-from treegate.hwgen.model.interface import Interface
+import msgspec
+from msgspec import Meta, Struct
+
+from treegate.hwgen.engines.registry import ENGINES
+from treegate.hwgen.model.capacity import Capacity
+from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.limits import EngineName
+from treegate.hwgen.model.ports import KINDS, Input
 
 MANIFEST = "manifest.json"
 FORMAT = 1
-_MOST_FRACTION_BITS = 149
+_MOST_FRACTION_BITS = 149  # the smallest float32 is 2^-149
+
+
+class _Port(Struct, omit_defaults=True):
+    feature: str
+    port: str
+    kind: str
+    width: int
+    signed: bool
+    fraction_bits: Annotated[int, Meta(ge=0, le=_MOST_FRACTION_BITS)]
+    offset: int
+    codes: dict[str, int] | None = None
+    unseen_code: int | None = None
+    missing_port: str | None = None
+    missing_offset: int | None = None
+
+
+class _Stream(Struct):
+    latency: int
+    s_axis_tdata_width: int
+    m_axis_tdata_width: int
+    tuser_width: int
+
+
+class _Reload(Struct):
+    levels: int
+    level_nodes: int
+    fingerprint: int
+    generation_offset: int
+
+
+class _Outside(Struct, omit_defaults=True):
+    """The part of a manifest that follows from the interface."""
+
+    generator: str
+    format: int
+    name: str
+    latency: Annotated[int, Meta(ge=1)]
+    classes: list[Label]
+    inputs: Annotated[list[_Port], Meta(min_length=1)]
+    stream: _Stream
+    engine: EngineName = "network"
+    reload: _Reload | None = None
+
+
+class Contents(Struct):
+    """The rest: what was measured, the Verilog modules, and each file's SHA-256 as written."""
+
+    format: int
+    figures: dict[str, Any]
+    modules: list[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_]+\Z")]] = []
+    files: dict[str, str] = {}
 
 
 def describe(interface: Interface) -> dict[str, Any]:
     """The interface as plain JSON values."""
-    offsets = {field.port: field.offset for field in interface.fields}
-    inputs = []
-    for source in interface.inputs:
-        entry: dict[str, Any] = {
-            "feature": source.feature,
-            "port": source.port,
-            "kind": source.kind,
-            "width": source.width,
-            "signed": source.signed,
-            "fraction_bits": source.fraction_bits,
-            "offset": offsets[source.port],
-        }
-        if source.kind == "category":
-            entry["codes"] = {text: code for code, text in enumerate(source.categories)}
-            entry["unseen_code"] = len(source.categories)
-        if source.missing_port:
-            entry["missing_port"] = source.missing_port
-            entry["missing_offset"] = offsets[source.missing_port]
-        inputs.append(entry)
-    return {
-        "generator": "treegate",
-        "format": FORMAT,
-        "name": interface.name,
-        "latency": interface.latency,
-        "classes": list(interface.classes),
-        "inputs": inputs,
-        "stream": {
-            "latency": interface.stream_latency,
-            "s_axis_tdata_width": interface.flow_width,
-            "m_axis_tdata_width": interface.verdict_width,
-            "tuser_width": interface.user_width,
-        },
-        **_describe_engine(interface),
-    }
+    return dict(msgspec.to_builtins(_record(interface)))
 
 
-def _describe_engine(interface: Interface) -> dict[str, Any]:
-    if interface.capacity is None:
-        return {} if interface.engine == "network" else {"engine": interface.engine}
-    reload = {
-        **vars(interface.capacity),
-        "fingerprint": fingerprint(interface),
-        "generation_offset": interface.generation_offset,
-    }
-    return {"engine": interface.engine, "reload": reload}
-
-
-def parse(text: bytes) -> tuple[Interface, Mapping[str, Any]]:
-    """The interface in a manifest, and the manifest itself."""
+def parse(text: bytes) -> tuple[Interface, Contents]:
+    """What a manifest holds; ValueError if it is damaged or contradicts itself."""
     try:
-        manifest = json.loads(text)
-        if _typed(manifest, "format", int) != FORMAT:
-            raise ValueError(f"its format is {manifest['format']}; this treegate reads {FORMAT}")
-        interface = Interface(
-            name=_typed(manifest, "name", str),
-            inputs=tuple(map(_input, _typed(manifest, "inputs", list))),
-            classes=tuple(_typed(manifest, "classes", list)),
-            latency=manifest["latency"],
-            user_width=_typed(manifest["stream"], "tuser_width", int),
-            **_engine(manifest),
-        )
-        _typed(manifest, "figures", dict)
-        for key, value in describe(interface).items():
-            if manifest[key] != value:
-                raise ValueError(f"its {key!r} disagrees with the rest")
-    except KeyError as error:
-        raise ValueError(f"it has no {error}") from error
-    except (TypeError, IndexError, RecursionError) as error:
-        raise ValueError("it is not laid out as a manifest") from error
-    return interface, manifest
-
-
-def _engine(manifest: Mapping[str, Any]) -> dict[str, Any]:
-    engine, latency = manifest.get("engine", "network"), _typed(manifest, "latency", int)
-    if engine == "network":
-        check_stages(latency)
-        return {}
-    if engine != "memory":
-        raise ValueError(f"it has the unknown engine {engine!r}")
-    if not 1 < latency <= CLOCKS_PER_LEVEL * MAX_LEVELS + 1:
-        raise ValueError(f"no memory engine has its latency of {latency}")
-    if "reload" not in manifest:
-        return {"engine": engine}
-    sizes = (_typed(manifest["reload"], key, int) for key in ("levels", "level_nodes"))
-    return {"engine": engine, "capacity": Capacity(*sizes)}
-
-
-def _input(entry: Mapping[str, Any]) -> Input:
-    if entry["kind"] not in get_args(Kind):
-        raise ValueError(f"it has a port of the unknown kind {entry['kind']!r}")
-    if not 0 <= _typed(entry, "fraction_bits", int) <= _MOST_FRACTION_BITS:
-        raise ValueError(f"it has a port with {entry['fraction_bits']} fraction bits")
-    codes = _typed(entry, "codes", dict) if entry["kind"] == "category" else {}
-    return Input(
-        feature=_typed(entry, "feature", str),
-        port=_typed(entry, "port", str),
-        kind=entry["kind"],
-        width=_typed(entry, "width", int),
-        signed=_typed(entry, "signed", bool),
-        fraction_bits=entry["fraction_bits"],
-        categories=tuple(sorted(codes, key=codes.__getitem__)),
-        missing_port=entry.get("missing_port"),
+        values = json.loads(text)  # unlike msgspec's reader, it takes a figure that is NaN
+        if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
+            raise ValueError(f"its format is {values['format']}; this treegate reads {FORMAT}")
+        stored, contents = msgspec.convert(values, _Outside), msgspec.convert(values, Contents)
+    except (msgspec.ValidationError, RecursionError) as error:
+        raise ValueError(str(error).replace("`", "'")) from error
+    if stored.latency > ENGINES[stored.engine].max_latency:
+        raise ValueError(f"no {stored.engine} engine has its latency of {stored.latency}")
+    room = stored.reload
+    interface = Interface(
+        name=stored.name,
+        inputs=tuple(map(_input, stored.inputs)),
+        classes=tuple(stored.classes),
+        latency=stored.latency,
+        user_width=stored.stream.tuser_width,
+        engine=stored.engine,
+        capacity=Capacity(room.levels, room.level_nodes) if room else None,
     )
+    expected = _record(interface)
+    for key in _Outside.__struct_fields__:
+        if getattr(stored, key) != getattr(expected, key):
+            raise ValueError(f"its {key!r} disagrees with the rest")
+    return interface, contents
 
 
-def _typed(entry: Mapping[str, Any], key: str, kind: type) -> Any:
-    if type(entry[key]) is not kind:
-        raise ValueError(f"its {key!r} is not of type {kind.__name__}")
-    return entry[key]
+def _record(it: Interface) -> _Outside:
+    offsets: dict[str | None, int] = {field.port: field.offset for field in it.fields}
+    inputs = [
+        _Port(
+            *(port.feature, port.port, port.kind, port.width, port.signed, port.fraction_bits),
+            offset=offsets[port.port],
+            codes={text: n for n, text in enumerate(port.categories)} if port.is_text else None,
+            unseen_code=len(port.categories) if port.is_text else None,
+            missing_port=port.missing_port,
+            missing_offset=offsets.get(port.missing_port),
+        )
+        for port in it.inputs
+    ]
+    stream = _Stream(it.stream_latency, it.flow_width, it.verdict_width, it.user_width)
+    record = _Outside(
+        "treegate", FORMAT, it.name, it.latency, list(it.classes), inputs, stream, it.engine
+    )
+    if room := it.capacity:
+        record.reload = _Reload(room.levels, room.level_nodes, it.fingerprint, it.generation_offset)
+    return record
+
+
+def _input(stored: _Port) -> Input:
+    if stored.kind not in KINDS:
+        raise ValueError(f"it has a port of the unknown kind {stored.kind!r}")
+    codes = stored.codes or {}
+    return KINDS[stored.kind](
+        *(stored.feature, stored.port, stored.width, stored.signed, stored.fraction_bits),
+        categories=tuple(sorted(codes, key=codes.__getitem__)),
+        missing_port=stored.missing_port,
+    )

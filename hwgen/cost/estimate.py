@@ -61,12 +61,13 @@ def _by_feature(model: IntegerModel) -> NDArray[np.float64]:
         terms[model.feature[node], 0] += node_luts(model.classes)
     read, costs = [0] * len(model.inputs), comparator_luts(np.arange(_OWN_BITS))
     for (feature, bound), top in in_doubt.items():
-        lowest, highest = model.inputs[feature].levels
+        lowest, highest = model.inputs[feature].ends
         limit = bound + 1 - lowest
         # Outside the port's range, it only tests the missing flag.
         ignored = (limit & -limit).bit_length() - 1 if lowest <= bound < highest else top
         terms[feature, 0] += costs[max(min(top - ignored, _OWN_BITS) - _FREE_BITS, 0)]
-        read[feature] |= (1 << top) - 1 >> ignored << ignored
+        in_doubt_mask, ignored_mask = (1 << top) - 1, (1 << ignored) - 1
+        read[feature] |= in_doubt_mask & ~ignored_mask
     terms[:, 1] = [bits.bit_count() for bits in read]
     return terms
 

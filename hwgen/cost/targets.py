@@ -83,3 +83,9 @@ def find_target(name: str) -> Target:
     if name not in TARGETS:
         raise ValueError(f"the target must be one of {', '.join(TARGETS)}, not {name!r}")
     return TARGETS[name]
+
+
+def check_router(target: Target) -> None:
+    if not target.router:
+        routed = " or ".join(name for name, other in TARGETS.items() if other.router)
+        raise ValueError(f"{target.name} has no open router: timing needs a `target` of {routed}")

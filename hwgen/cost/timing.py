@@ -7,9 +7,10 @@ from typing import Any
 from amaranth.back import rtlil
 from amaranth.hdl import Cat, ClockSignal, Instance, Module, Signal
 
-from treegate.hwgen.cost.synthesis import SECONDS, remembered
-from treegate.hwgen.cost.targets import TARGETS, Target
-from treegate.hwgen.host.tools import run_yowasp
+from treegate.hwgen.cost.synthesis import SECONDS
+from treegate.hwgen.cost.targets import Target, check_router
+from treegate.hwgen.host.cache import cached_result
+from treegate.hwgen.host.tools import run_yowasp, tool_version, workspace
 
 _CLOCKS = ("clk", "aclk")
 _ROUTE = ("--freq", "400", "--timing-allow-fail", "--seed", "1")
@@ -35,14 +36,13 @@ def clock_rate(verilog: str, top: str, target: Target) -> float:
         clocks = json.loads((folder / "report.json").read_text())["fmax"].values()
         return round(float(min(clock["achieved"] for clock in clocks)), 1)
 
-    recipe = " ".join([top, target.synthesis, *target.router, *_ROUTE])
-    return float(remembered(route, {"core.v": verilog}, recipe))
+    def measure() -> float:
+        with workspace({"core.v": verilog}) as folder:
+            return route(folder)
 
-
-def check_router(target: Target) -> None:
-    if not target.router:
-        routed = " or ".join(name for name, other in TARGETS.items() if other.router)
-        raise ValueError(f"{target.name} has no open router: timing needs --target {routed}")
+    versions = tool_version("yosys"), tool_version(f"nextpnr-{architecture}")
+    key = verilog, top, target.synthesis, target.router, _ROUTE, versions
+    return cached_result("results", key, measure, float)
 
 
 def _harness(top: str, ports: dict[str, Any], serial: bool) -> str:

@@ -1,1 +1,1 @@
-"""The ways to turn a model into a core, behind one protocol."""
+"""The ways of turning a model into a core. `base.Engine` is all that the outside knows of them."""

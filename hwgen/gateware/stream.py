@@ -6,9 +6,9 @@ from amaranth.hdl import Cat, ClockDomain, Module, Mux, Signal, Value
 from amaranth.lib import data, memory, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.engines.memory.bus import BUS_MEMBERS, forward_bus
-from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH
+from treegate.hwgen.gateware.signature import BUS_MEMBERS, forward_bus
 from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.registers import GENERATION_WIDTH
 
 
 def ring_slots(interface: Interface) -> int:

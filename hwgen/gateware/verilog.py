@@ -1,17 +1,15 @@
 """Components as Verilog-2005 text that depends on nothing but the design."""
 
 import re
-import tempfile
-from collections.abc import Collection, Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
 
 from amaranth.back import rtlil
 from amaranth.hdl import ClockSignal, Fragment, Instance, ResetSignal, Value
 from amaranth.lib import wiring
 
-from treegate.hwgen.gateware.core import core_signature
+from treegate.hwgen.gateware.signature import core_signature
 from treegate.hwgen.gateware.stream import AxiClassifier
-from treegate.hwgen.host.tools import run_yowasp
+from treegate.hwgen.host.tools import run_yowasp, workspace
 from treegate.hwgen.model.interface import Interface
 
 _SCRIPT = (
@@ -76,9 +74,7 @@ def _convert(component: wiring.Component, name: str, ports: Mapping[str, Value])
     blocks, which Icarus holds at X until an input changes. The pinned Yosys tidies both away."""
     named = {port: (value, None) for port, value in ports.items()}
     netlist = rtlil.convert(component, name, ports=named, emit_src=False)
-    with tempfile.TemporaryDirectory(prefix="treegate-") as temporary:
-        folder = Path(temporary)
-        (folder / "design.il").write_text(_COMPARISON.sub(_widened, netlist))
+    with workspace({"design.il": _COMPARISON.sub(_widened, netlist)}) as folder:
         run_yowasp("yosys", ["-q", "-p", _SCRIPT], folder, _SECONDS)
         text = (folder / "design.v").read_text()
     return text[text.index("module ") :]
@@ -97,7 +93,7 @@ def _widened(cell: re.Match[str]) -> str:
     return "\n".join(lines)
 
 
-def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> str:
+def _tidy(module: str, order: Collection[str], partly_used: Sequence[str]) -> str:
     """Yosys's module with its ports declared in the head, in `order`, and with initial values in a
     block of their own, which is how Verilator's lint wants them. Plain registers share one
     block too, which halves the time that Icarus takes.
@@ -109,7 +105,7 @@ def _tidy(module: str, order: Collection[str], partly_used: Collection[str]) -> 
     declared = {
         name: f"  {way} {kind} {size}{name}," for way, size, name, kind, _ in _PORT.findall(body)
     }
-    first, *_, last = [*partly_used] * 2
+    first, last = partly_used[0], partly_used[-1]
     declared[first] = f"  /* verilator lint_off UNUSED */\n{declared[first]}"
     declared[last] += "\n  /* verilator lint_on UNUSED */"
     ports = "\n".join(declared[name] for name in order).removesuffix(",")

@@ -3,10 +3,7 @@
 import os
 
 from treegate.hwgen.bundle.store import open_bundle
-from treegate.hwgen.engines.memory.engine import MemoryCore
-from treegate.hwgen.gateware.core import Core
 from treegate.hwgen.gateware.stream import StreamClassifier
-from treegate.hwgen.logic.network import map_logic, pipeline
 
 
 def component(bundle: str | os.PathLike[str]) -> StreamClassifier:
@@ -16,7 +13,4 @@ def component(bundle: str | os.PathLike[str]) -> StreamClassifier:
     Verilog do not carry over.
     """
     design = open_bundle(bundle).design
-    if design.interface.engine == "memory":
-        return StreamClassifier(design.interface, MemoryCore(design.interface, design.layout))
-    network = pipeline(map_logic(design.integer_model), design.interface.latency)
-    return StreamClassifier(design.interface, Core(network))
+    return StreamClassifier(design.interface, design.engine.component())

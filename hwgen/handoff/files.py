@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.engines.memory.image import checksum, fingerprint
-from treegate.hwgen.engines.memory.registers import Register, Status
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
-from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.registers import Register, Status, checksum
 from treegate.hwgen.model.tree import LEAF
 
 USUAL_MHZ = 250
@@ -46,14 +44,14 @@ def handoff_files(
     verdicts = design.verdicts(interface.decode(golden))
 
     def fill(template: str, **values: Any) -> str:
-        values |= _memory(design)
+        values |= {"design": design, "reload": interface.capacity and _reload(design)}
         return render("treegate.hwgen.handoff", template, it=interface, files=names, **values)
 
     # The golden flows reach every leaf. That shows a tree's classes, but not an ensemble's.
     given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
     period = f"{1000 / min(0.9 * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
-        "data_sheet": fill("README.md", figures=figures, given=given, text=markdown, span=_span),
+        "data_sheet": fill("README.md", figures=figures, given=given, text=markdown),
         "header": fill("header.h", **_tables(design.integer_model), string=c_string),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
@@ -65,17 +63,15 @@ def handoff_files(
     return {names[job]: text.encode() for job, text in texts.items()} | image
 
 
-def _memory(design: Design) -> dict[str, Any]:
-    """What the templates say of the memory engine."""
-    interface = design.interface
-    reload = interface.capacity and {
-        "fingerprint": fingerprint(interface),
+def _reload(design: Design) -> dict[str, Any]:
+    """What the templates say of a reloadable core."""
+    return {
+        "fingerprint": design.interface.fingerprint,
         "checksum": checksum(design.image),
-        "image": image_name(interface.name),
+        "image": image_name(design.interface.name),
         "registers": list(Register),
         "statuses": list(Status),
     }
-    return {"layout": design.layout if interface.engine == "memory" else None, "reload": reload}
 
 
 def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:
@@ -91,26 +87,15 @@ def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:
 
 
 def _nodes(model: IntegerModel, root: int, first_verdict: int) -> list[tuple[int, ...]]:
-    """The rows of the header's table, in which a level is counted up from its port's lowest."""
+    """The rows of the header's table, in which an ordinal is counted up from its port's lowest."""
     nodes: list[tuple[int, ...]] = []
     for node, (left, right) in enumerate(zip(model.left, model.right, strict=True)):
         if left == LEAF:
             nodes.append((0, -1, first_verdict + model.verdict[node], 0, 0))
             continue
         left, right = root + left, root + right
-        low, high = model.inputs[model.feature[node]].levels
+        low, high = model.inputs[model.feature[node]].ends
         bound, gap = model.bound[node], left if model.missing_left[node] else right
         last_left = min(max(bound, low), high) - low
         nodes.append((last_left, model.feature[node], right if bound < low else left, right, gap))
     return nodes
-
-
-def _span(port: Input) -> str:
-    """The feature's values that a port holds without saturating."""
-    if port.kind == "float32":
-        return "any float32"
-    if port.kind == "category":
-        return f"0 to {len(port.categories)}"
-    if not port.fraction_bits:
-        return "{:,} to {:,}".format(*port.levels)
-    return "{:.10g} to {:.10g}".format(*(level / 2**port.fraction_bits for level in port.levels))

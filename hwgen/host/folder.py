@@ -8,15 +8,17 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 log = logging.getLogger(__name__)
 
 _STAGING = ".treegate-staging-"
+_MARK_WITHIN = 1000
 
 
 def publish(
@@ -53,13 +55,43 @@ def drafted(path: Path) -> Iterator[Path]:
     check_writable(path.parent)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".treegate-draft-") as folder:
-        yield (draft := Path(folder, path.name))
+        draft = Path(folder, path.name)
+        yield draft
         draft.replace(path)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    with drafted(path) as draft:
-        draft.write_bytes(content)
+@dataclass(frozen=True)
+class OwnFile:
+    """A sort of single file that treegate writes, and that may replace only its like.
+
+    `what` is its name in a message, such as "a report". `recognizes` says whether a file is one.
+    """
+
+    what: str
+    recognizes: Callable[[Path], bool]
+
+    @classmethod
+    def marked(cls, what: str, mark: bytes) -> Self:
+        """The sort whose files have `mark` near their start."""
+
+        def has_mark(path: Path) -> bool:
+            with path.open("rb") as file:
+                return mark in file.read(_MARK_WITHIN)
+
+        return cls(what, has_mark)
+
+    def check(self, path: Path) -> None:
+        """Raise the OSError that `write` would, so that it can come before a long job."""
+        check_writable(path.resolve().parent)
+        replaceable = path.is_file() and (not path.stat().st_size or self.recognizes(path))
+        if path.exists() and not replaceable:
+            raise FileExistsError(f"{path} exists and is not {self.what}; name another file")
+
+    def write(self, path: Path, content: bytes) -> None:
+        """Write the file whole or not at all."""
+        self.check(path)
+        with drafted(path) as draft:
+            draft.write_bytes(content)
 
 
 def check_writable(folder: Path) -> None:

@@ -8,22 +8,20 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import version
-from importlib.util import find_spec
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.metadata import PackageNotFoundError, version
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import TypeVar
 
 from filelock import FileLock
-from platformdirs import user_cache_path
+
+from treegate.hwgen.host.cache import cache_folder
 
 log = logging.getLogger(__name__)
 
 _PREPARE_SECONDS = 1200
 _LEAST_FREE_BYTES = 1 << 20
-_A = TypeVar("_A")
-_B = TypeVar("_B")
 
 
 class ToolError(RuntimeError):
@@ -36,6 +34,15 @@ class ToolTimeoutError(ToolError):
 
 # Leads the tool's process group, and ends the group if treegate dies and so closes the pipe.
 _GUARD = 'exec 3<&0; (read _ <&3; kill -KILL 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+
+
+@contextlib.contextmanager
+def workspace(files: Mapping[str, str]) -> Iterator[Path]:
+    """A temporary folder that holds `files`, by name, for a program to work in."""
+    with tempfile.TemporaryDirectory(prefix="treegate-") as folder:
+        for name, text in files.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        yield Path(folder)
 
 
 def run_tool(
@@ -74,18 +81,30 @@ def run_tool(
     # On a full disk Icarus cuts its output short and still reports success.
     if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
-    if check and process.returncode:
-        lines = output.strip().splitlines() or [f"exit status {process.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-        raise ToolError(f"{name} failed: {cause.strip()}")
-    return subprocess.CompletedProcess(command, process.returncode, output)
+    done = subprocess.CompletedProcess(command, process.returncode, output)
+    if check and done.returncode:
+        raise ToolError(failure(name, done))
+    return done
+
+
+def failure(name: str, done: subprocess.CompletedProcess[str]) -> str:
+    """One line on why a program failed."""
+    lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
+    cause = next((line for line in lines if "error" in line.lower()), lines[-1])
+    return f"{name} failed: {cause.strip()}"
+
+
+def tool_version(tool: str) -> str:
+    """The version of `yosys` or a `nextpnr-*`; ToolError if it is not installed."""
+    try:
+        return version(f"yowasp-{tool}")
+    except PackageNotFoundError:
+        raise ToolError(f"{tool} is not installed: run pip install yowasp-{tool}") from None
 
 
 def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float) -> str:
     """Run `yosys` or a `nextpnr-*`. They see only `folder`, so file names must be relative."""
     package = f"yowasp_{tool.replace('-', '_')}"
-    if find_spec(package) is None:
-        raise ToolError(f"{tool} is not installed: run pip install yowasp-{tool}")
     program = f"import sys, {package} as p; sys.exit(p.run_{tool.replace('-', '_')}(sys.argv[1:]))"
 
     def run(*arguments: str, timeout: float) -> str:
@@ -93,7 +112,7 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
         return run_tool(command, folder, name=tool, timeout=timeout).stdout
 
     # The first start compiles the tool into a cache, which two starts at once would corrupt.
-    prepared = cache_folder("tools") / f"{package}-{version(package)}"
+    prepared = cache_folder("tools") / f"{package}-{tool_version(tool)}"
     if not prepared.exists():
         with FileLock(f"{prepared}.lock"):
             if not prepared.exists():
@@ -103,20 +122,9 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
     return run(*arguments, timeout=timeout)
 
 
-def together[A, B](one: Callable[[], _A], other: Callable[[], _B]) -> tuple[_A, _B]:
+def together[A, B](one: Callable[[], A], other: Callable[[], B]) -> tuple[A, B]:
     """Both results, with `other` run on a thread. If `one` fails or is interrupted, nothing waits
     for `other`, as an executor would."""
     with ThreadPool(1) as pool:
         running = pool.apply_async(other)
         return one(), running.get()
-
-
-def cache_root() -> Path:
-    return Path(os.environ.get("TREEGATE_CACHE") or user_cache_path("treegate")).absolute()
-
-
-def cache_folder(part: str) -> Path:
-    """A folder in the cache. Anything in it can be deleted."""
-    folder = cache_root() / part
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

@@ -6,7 +6,7 @@ with a constant, and one that other thresholds of the feature are likely to need
 """
 
 from treegate.hwgen.logic.graph import FALSE, TRUE, Graph, Mux
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.ports import Input
 
 # How far above a limit's top bit a shared test for leading zeros may start.
 _ZERO_TEST_REACH = 4
@@ -26,12 +26,12 @@ class Comparators:
         self._known: dict[tuple[int, int, int], int] = {}
 
     def goes_right(self, bound: int, missing_left: bool, open_bits: int) -> list[int]:
-        """Signals for `level > bound`, given that only the lowest `open_bits` are in doubt."""
+        """Signals for `ordinal > bound`, given that only the lowest `open_bits` are in doubt."""
         source = self._input
-        lowest, highest = source.levels
+        lowest, highest = source.ends
         if not lowest <= bound < highest:
             tests = [FALSE if bound >= highest else TRUE]
-        elif source.kind == "float32":
+        elif source.sign_magnitude:
             tests = [self._float_above(bound)]
         else:
             limit = bound + 1 - lowest
@@ -88,7 +88,7 @@ class Comparators:
     def _name(self, start: int, stop: int, limit: int) -> str:
         source = self._input
         if stop == source.width:
-            return f"{source.port}_gt_{_spelled((limit << start) - 1 + source.levels[0])}"
+            return f"{source.port}_gt_{_spelled((limit << start) - 1 + source.ends[0])}"
         return f"{source.port}_low{stop}_gt_{(limit << start) - 1}"
 
 

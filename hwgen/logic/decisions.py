@@ -129,14 +129,14 @@ class _Diagram:
 def what_paths_settle(model: IntegerModel) -> tuple[dict[int, int], dict[int, bool]]:
     """Each test's bits in doubt, and for tests that the path has decided, whether they pass."""
     open_bits, decided = {}, {}
-    pending = [(0, tuple(source.levels for source in model.inputs))]
+    pending = [(0, tuple(source.ends for source in model.inputs))]
     while pending:
         node, ranges = pending.pop()
         if model.left[node] == LEAF:
             continue
         feature, bound = model.feature[node], model.bound[node]
         source, (low, high) = model.inputs[feature], ranges[feature]
-        lowest = source.levels[0]
+        lowest = source.ends[0]
         if low <= bound < high:
             open_bits[node] = (low - lowest ^ high - lowest).bit_length()
         else:

@@ -12,10 +12,10 @@ from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
 from treegate.hwgen.logic.schedule import depth, schedule
 from treegate.hwgen.logic.voting import outcome_codes, winning_class
-from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.limits import check_stages
+from treegate.hwgen.model.ports import Input
 
-MAX_STAGES = 256
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
 _MOST_DEFAULT_STAGES = 63
 _LONGEST_RUN = 10
@@ -101,8 +101,3 @@ def pipeline(logic: Logic, stages: int | None = None) -> Network:
         stages = -(-logic.depth // levels_per_stage)
     check_stages(stages)
     return Network(logic, schedule(logic.luts, list(logic.outputs), stages), stages)
-
-
-def check_stages(stages: int) -> None:
-    if not 1 <= stages <= MAX_STAGES:
-        raise ValueError(f"the number of stages must be 1 to {MAX_STAGES}, not {stages}")

@@ -1,4 +1,4 @@
-"""The tree on port levels: what the core computes, with no floating point left in it."""
+"""The tree on its ports' ordinals: what the core computes, with no floating point left in it."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.model.ensemble import Trees, whole_scores
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.tree import LEAF, Tree
 
 
 @dataclass(frozen=True)
 class IntegerModel:
-    """At node n, a flow goes left when input `feature[n]` is at level `bound[n]` or below.
+    """At node n, a flow goes left when input `feature[n]` has an ordinal up to `bound[n]`.
 
     With its missing flag set, it goes left when `missing_left[n]`. A leaf has `left[n] == LEAF`
     and gives class `verdict[n]`. A child comes after its parent.

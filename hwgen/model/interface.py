@@ -1,23 +1,23 @@
 """The one description of a core's outside, from which ports, packers and documents are made."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.hwgen.engines.memory.capacity import Capacity
-from treegate.hwgen.engines.memory.registers import BUS, GENERATION_WIDTH
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.capacity import Capacity
 from treegate.hwgen.model.integer import class_width
+from treegate.hwgen.model.limits import EngineName, check_user_width
 from treegate.hwgen.model.names import check_identifier
+from treegate.hwgen.model.ports import Input
+from treegate.hwgen.model.registers import BUS, GENERATION_WIDTH
 
 Label = str | int | float | bool
-Engine = Literal["network", "memory"]
-
-MAX_USER_WIDTH = 512
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Interface:
     classes: tuple[Label, ...]
     latency: int
     user_width: int = 1
-    engine: Engine = "network"
+    engine: EngineName = "network"
     capacity: Capacity | None = None
 
     def __post_init__(self) -> None:
@@ -99,6 +99,23 @@ class Interface:
         """The direction and width of each AXI4-Lite signal, if the core has that port."""
         return BUS if self.capacity else {}
 
+    @property
+    def fingerprint(self) -> int:
+        """32 bits that stand for all that a reloadable core's image relies on.
+
+        Deployed cores hold it, so what is hashed here must never change.
+        """
+        assert self.capacity
+        hashed = attrgetter("feature", "port", "kind", "width", "signed", "fraction_bits")
+        ports = [(*hashed(port), port.categories, port.missing_port) for port in self.inputs]
+        facts = self.name, self.classes, [self.capacity.levels, self.capacity.level_nodes], ports
+        return int.from_bytes(hashlib.sha256(json.dumps(facts).encode()).digest()[:4])
+
+    @property
+    def columns(self) -> dict[str, bool]:
+        """The features to read from flows, and whether each is text."""
+        return {port.feature: port.is_text for port in self.inputs}
+
     def code(self, flows: pd.DataFrame) -> NDArray[np.float64]:
         """Raw flows as the model takes them: one column per input."""
         return np.stack([i.code(flows[i.feature]) for i in self.inputs], axis=1)
@@ -131,11 +148,6 @@ class Interface:
             for byte in range(_whole_bytes(field.width) // 8)
         ]
         return octets.take(lanes, axis=1)
-
-
-def check_user_width(width: int) -> None:
-    if not 1 <= width <= MAX_USER_WIDTH:
-        raise ValueError(f"TUSER must be 1 to {MAX_USER_WIDTH} bits, not {width}")
 
 
 def _whole_bytes(bits: int) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from treegate.hwgen.engines.memory.registers import BUS
+from treegate.hwgen.model.registers import BUS
 
 _KEYWORDS = """
     accept_on alias alignas alignof always always_comb always_ff always_latch and and_eq asm assert

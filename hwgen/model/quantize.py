@@ -11,12 +11,19 @@ from numpy.typing import NDArray
 from treegate.hwgen.model.formats import (
     FLOAT32_MAX,
     MAX_WIDTH,
-    Input,
     float32_above,
     last_integer_left,
     splits_numbers,
 )
 from treegate.hwgen.model.names import identifiers
+from treegate.hwgen.model.ports import (
+    CategoryInput,
+    FixedInput,
+    Float32Input,
+    Input,
+    IntegerInput,
+    Values,
+)
 from treegate.hwgen.model.tree import Tree
 
 USUAL_WIDTH = 32
@@ -30,23 +37,25 @@ class Column:
 
     `low` and `high` span the data. `width` is the user's word: a number of bits, `"data"` for the
     fewest that hold the data, or `None`, which leaves it to `layout_width` and then to custom.
+    A real feature that needs more than `widest_fixed` bits gets a float32 port.
     """
 
     name: str
-    kind: Literal["integer", "real", "category"]
+    kind: Values
     low: float
     high: float
     gaps: bool = False
     categories: tuple[str, ...] = ()
     layout_width: int | None = None
     width: Width = None
+    widest_fixed: int = USUAL_WIDTH
 
     @property
     def limits(self) -> tuple[float, float]:
         """The values at which the port will saturate, as far as they are known before fitting."""
         if self.kind != "integer":
             return -FLOAT32_MAX, FLOAT32_MAX
-        low, high = _integer(self, []).levels
+        low, high = _integer(self, []).ends
         return float(low), float(high)
 
 
@@ -59,9 +68,20 @@ def describe_values(name: str, values: NDArray[np.floating], width: Width = None
     return Column(name, "integer" if whole else "real", low, high, gaps, width=width)
 
 
-def choose_inputs(
-    columns: Sequence[Column], *trees: Tree, widest_fixed: int = USUAL_WIDTH
-) -> tuple[Input, ...]:
+def column_for(port: Input, narrowed: bool) -> Column:
+    """A column that leads to `port` again. A `narrowed` port was cut to its data's range."""
+    gaps = bool(port.missing_port)
+    if port.values == "real":
+        return Column(port.feature, "real", -FLOAT32_MAX, FLOAT32_MAX, gaps)
+    # The range is given by a value of the full width, as the top one may be no float64.
+    low, high = port.ends
+    width: Width = "data" if narrowed else port.width
+    return Column(
+        port.feature, port.values, low, (high + 1) // 2, gaps, port.categories, width=width
+    )
+
+
+def choose_inputs(columns: Sequence[Column], *trees: Tree) -> tuple[Input, ...]:
     """A port for each column that holds its data and has all of the trees' thresholds inside."""
     flagged = [column.name for column in columns if column.gaps]
     names = identifiers([column.name for column in columns] + [f"{n} missing" for n in flagged])
@@ -69,7 +89,7 @@ def choose_inputs(
     inputs = []
     for index, column in enumerate(columns):
         tested = thresholds_of(index, trees)
-        port = choose_format(column, [t for t in tested if splits_numbers(t)], widest_fixed)
+        port = choose_format(column, [t for t in tested if splits_numbers(t)])
         inputs.append(replace(port, port=names[index], missing_port=flags.get(column.name)))
     return tuple(inputs)
 
@@ -79,18 +99,16 @@ def thresholds_of(feature: int, trees: Sequence[Tree]) -> list[float]:
     return sorted({t for tree in trees for t in tree.threshold[tree.tests_of(feature)].tolist()})
 
 
-def choose_format(
-    column: Column, thresholds: Sequence[float] = (), widest_fixed: int = USUAL_WIDTH
-) -> Input:
+def choose_format(column: Column, thresholds: Sequence[float] = ()) -> Input:
     """One column's port, not yet named. `thresholds` rise."""
     if column.kind == "real":
-        return _fixed(column, thresholds, widest_fixed)
+        return _fixed(column, thresholds, column.widest_fixed)
     extremes = [last_integer_left(t) for t in (*thresholds[:1], *thresholds[-1:])]
-    needed = [level for bound in extremes for level in (bound, bound + 1)]
+    needed = [ordinal for bound in extremes for ordinal in (bound, bound + 1)]
     if column.kind == "integer":
         return _integer(column, needed)
     width = _declared(column, _bits([len(column.categories), *needed]))
-    return Input(column.name, "", "category", width, categories=column.categories)
+    return CategoryInput(column.name, "", width, categories=column.categories)
 
 
 def _integer(column: Column, needed: list[int]) -> Input:
@@ -106,7 +124,7 @@ def _integer(column: Column, needed: list[int]) -> Input:
     else:
         customary = (column.layout_width or 0, USUAL_WIDTH)
         width = next((bits for bits in customary if bits >= all_data), MAX_WIDTH)
-    return Input(column.name, "", "integer", width, signed)
+    return IntegerInput(column.name, "", width, signed)
 
 
 def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:
@@ -126,11 +144,11 @@ def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:
         return _float32(column)
     else:
         width = max(least, min(_bits(seen, signed), USUAL_WIDTH))
-    return Input(column.name, "", "fixed", width, signed, fraction)
+    return FixedInput(column.name, "", width, signed, fraction)
 
 
 def _float32(column: Column) -> Input:
-    return Input(column.name, "", "float32", 32)
+    return Float32Input(column.name, "", 32)
 
 
 def _declared(column: Column, least: int) -> int:
@@ -144,7 +162,7 @@ def _declared(column: Column, least: int) -> int:
     return column.width
 
 
-def _bits(levels: Sequence[int], signed: bool = False) -> int:
-    """The fewest bits that hold all the levels."""
-    magnitude = max(((~v if v < 0 else v).bit_length() for v in levels), default=0)
+def _bits(ordinals: Sequence[int], signed: bool = False) -> int:
+    """The fewest bits that hold all the ordinals."""
+    magnitude = max(((~v if v < 0 else v).bit_length() for v in ordinals), default=0)
     return max(magnitude + signed, 1)

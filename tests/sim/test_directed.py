@@ -6,15 +6,15 @@ from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.ports import Float32Input, IntegerInput
 from treegate.hwgen.model.tree import LEAF, to_sklearn
 from treegate.sim.directed import Coverage, coverage, directed_words
 from treegate.sim.regions import path, regions_of, words_at
 
 
 def without_verilog(model, *inputs):
-    return Design(Interface("c", inputs, tuple(model.classes_.tolist()), 1), model, "", "")
+    return Design(Interface("c", inputs, tuple(model.classes_.tolist()), 1), model, {})
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -45,7 +45,7 @@ def test_any_threshold_off_by_one_that_matters_changes_a_directed_verdict(seed):
     random = np.random.default_rng(seed)
     model = DecisionTreeClassifier(max_leaf_nodes=40, random_state=0)
     model.fit(random.integers(0, 16, (300, 3)), random.integers(0, 2, 300))
-    design = without_verilog(model, *(Input(name, name, "integer", 4) for name in "abc"))
+    design = without_verilog(model, *(IntegerInput(name, name, 4) for name in "abc"))
     directed, every = map(
         design.interface.decode, (directed_words(design), mutants.every_word(design))
     )
@@ -63,13 +63,13 @@ def test_any_threshold_off_by_one_that_matters_changes_a_directed_verdict(seed):
 
 def test_a_bound_above_2_to_the_24_follows_float32_rounding():
     model = DecisionTreeClassifier().fit([[16777218], [16777220]], [0, 1])
-    (regions,) = regions_of(without_verilog(model, Input("x", "x", "integer", 32)))
+    (regions,) = regions_of(without_verilog(model, IntegerInput("x", "x", 32)))
     assert model.predict([[16777218], [16777219]]).tolist() == [0, 1]
     assert regions.last_left == {0: 16777218}
 
 
 def test_ranks_of_a_float_port_rise_with_the_value():
-    port = Input("x", "x", "float32", 32)
+    port = Float32Input("x", "x", 32)
     values = port.decode(words_at(port, np.arange(0, 1 << 32, 1 << 20, dtype=np.uint64)))
     assert (np.diff(values) >= 0).all() and values[0] < -1e38 < 1e38 < values[-1]
 
@@ -77,7 +77,7 @@ def test_ranks_of_a_float_port_rise_with_the_value():
 def test_a_leaf_that_no_flow_can_reach_is_not_counted():
     model = DecisionTreeClassifier().fit([[0], [2], [4]], [0, 1, 2])
     model.tree_.threshold[model.tree_.children_left != LEAF] = 1.0
-    design = without_verilog(model, Input("x", "x", "integer", 3))
+    design = without_verilog(model, IntegerInput("x", "x", 3))
     assert coverage(design, directed_words(design)) == Coverage(2, 2, 1, 1)
 
 

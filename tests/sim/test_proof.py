@@ -1,10 +1,10 @@
 import random
-from dataclasses import replace
 
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
+from support.mutants import with_core
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.model.quantize import Column
 from treegate.sim.proof import prove_core, prove_wrapper
@@ -22,7 +22,7 @@ def test_a_single_leaf_is_proved():
 
 
 def test_a_threshold_off_by_one_gives_the_flow_at_that_threshold():
-    design = replace(cores.stairs(stages=2), core=cores.stairs(first=100, stages=2).core)
+    design = with_core(cores.stairs(stages=2), cores.stairs(first=100, stages=2).core)
     (found,) = prove_core(design, 120).examples
     assert found.row[0] == 100
     assert (
@@ -69,7 +69,7 @@ def test_hidden_state_and_undefined_logic_are_never_proved(verilog, words):
 
 def test_a_wrong_latency_and_a_missing_reset_are_refuted():
     design = cores.stairs(stages=3)
-    late = replace(design, core=cores.stairs(stages=4).core)
+    late = with_core(design, cores.stairs(stages=4).core)
     unreset = mutants.edited(design, "core", r"if \(rst\)", "if (0)")
     for mutant in (late, unreset):
         assert "out_valid does not always follow" in prove_core(mutant, 120).fault

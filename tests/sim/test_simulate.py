@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from support import cores, mutants
+from support.mutants import with_core
 from treegate.sim import builds, toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.directed import directed_words
@@ -34,7 +35,7 @@ def test_a_mutant_core_fails(kind):
 
 @pytest.mark.parametrize("stages", [2, 4])
 def test_another_latency_than_the_stated_one_fails(stages):
-    design = replace(cores.stairs(stages=3), core=cores.stairs(stages=stages).core)
+    design = with_core(cores.stairs(stages=3), cores.stairs(stages=stages).core)
     assert "at a latency of 3" in faults(design, tests=["core"])["core"]
 
 
@@ -54,7 +55,7 @@ def test_a_simulation_that_ends_itself_or_hangs_is_no_pass():
 def test_the_loop_finds_wrong_verdicts_and_a_wrong_latency():
     design = cores.stairs()
     flows = Flows.of_rows(design, np.array([[99.0, 0], [100, 0], [101, 0]] * 100))
-    wrong = replace(design, core=cores.stairs(first=100, stages=design.interface.latency).core)
+    wrong = with_core(design, cores.stairs(first=100, stages=design.interface.latency).core)
     program = builds.verilator_loop(wrong, toolchain.verilator(), 120, optimize=False)
     check = run_loop(wrong, program, flows, 120)
     assert (check.flows, check.wrong, check.examples[0].row) == (300, 100, (100, 0))
@@ -64,7 +65,7 @@ def test_the_loop_finds_wrong_verdicts_and_a_wrong_latency():
 
 def test_builds_are_cached_by_content_and_old_ones_are_dropped(tmp_path, monkeypatch):
     icarus, design = toolchain.icarus(), cores.stairs()
-    others = [replace(design, core=design.core + "\n" * count) for count in (1, 2)]
+    others = [with_core(design, design.core + "\n" * count) for count in (1, 2)]
     monkeypatch.setenv("TREEGATE_CACHE", str(tmp_path))
     monkeypatch.setattr(builds, "KEPT_BUILDS", 2)
 

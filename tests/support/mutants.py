@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from treegate.hwgen.gateware.core import Core
+from treegate.hwgen.engines.network.core import Core
 from treegate.hwgen.gateware.verilog import core_verilog
 from treegate.hwgen.logic.network import map_logic, pipeline
 from treegate.hwgen.model.tree import LEAF
@@ -14,7 +14,7 @@ from treegate.hwgen.model.tree import LEAF
 def with_model(design, model):
     """`design` with the core of another integer model."""
     network = pipeline(map_logic(model), design.interface.latency)
-    return replace(design, core=core_verilog(design.interface, Core(network)))
+    return with_core(design, core_verilog(design.interface, Core(network)))
 
 
 def threshold(design, random):
@@ -33,6 +33,10 @@ def leaf_class(design, random):
     return with_model(design, replace(model, verdict=tuple(verdict)))
 
 
+def with_core(design, text):
+    return design.with_module(design.interface.core_name, text)
+
+
 def swapped_port(design, random):
     """Two ports trade places in the module's head, so each gets the other's word."""
     one, other = random.sample(design.interface.inputs, 2)
@@ -41,7 +45,7 @@ def swapped_port(design, random):
     for port, source in ((one, other), (other, one)):
         body = re.sub(rf"\b{port.port}\b", f"Was_{port.port}", body)
         aliases += f"  wire [{port.width - 1}:0] Was_{port.port} = {source.port};\n"
-    return replace(design, core=head + end + aliases + body)
+    return with_core(design, head + end + aliases + body)
 
 
 def dropped_register(design, random):
@@ -52,7 +56,7 @@ def dropped_register(design, random):
     wire = f"assign {name} = {register[2]};\nendmodule"
     core = design.core.replace(register[0], "").replace("endmodule", wire)
     core = re.sub(rf"\breg( \S+)? {name}\b", rf"wire\1 {name}", core)
-    return replace(design, core=re.sub(rf"\n +{name} = .*;", "", core))
+    return with_core(design, re.sub(rf"\n +{name} = .*;", "", core))
 
 
 KINDS = (threshold, leaf_class, swapped_port, dropped_register)
@@ -67,7 +71,11 @@ def every_word(design):
 def edited(design, part, pattern, replacement):
     text, count = re.subn(pattern, replacement, getattr(design, part))
     assert count, f"the {part} no longer holds {pattern}"
-    return replace(design, **{part: text})
+    return (
+        with_core(design, text)
+        if part == "core"
+        else design.with_module(design.interface.name, text)
+    )
 
 
 def behind(design, verilog):
@@ -80,7 +88,7 @@ def behind(design, verilog):
         f"{head}\n);\nwire [{interface.class_width - 1}:0] inner_class;\n"
         f"inner inner ({ports}.out_class(inner_class));\n{verilog}\nendmodule\n"
     )
-    return replace(design, core=design.core.replace(interface.core_name, "inner") + outer)
+    return with_core(design, design.core.replace(interface.core_name, "inner") + outer)
 
 
 # An edit of the wrapper of `cores.stairs()`, the test that must notice it, and what that says.

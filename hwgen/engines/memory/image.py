@@ -5,25 +5,13 @@ are the nodes, level by level. Each is a record of `record_words` words, highest
 of its level's memory, above a bit that is set on the level's last node.
 """
 
-import hashlib
-import json
 import struct
 import zlib
-from dataclasses import astuple
 
 from treegate.hwgen.engines.memory.layout import Layout
 from treegate.hwgen.model.interface import Interface
 
 WORD = 32
-
-
-def fingerprint(interface: Interface) -> int:
-    """Stands for all that an image relies on: name, ports, code tables, classes and capacity."""
-    assert interface.capacity
-    ports = [astuple(port) for port in interface.inputs]
-    facts = interface.name, interface.classes, astuple(interface.capacity), ports
-    digest = hashlib.sha256(json.dumps(facts).encode()).digest()
-    return int.from_bytes(digest[: WORD // 8])
 
 
 def record_width(layout: Layout) -> int:
@@ -36,15 +24,10 @@ def record_words(layout: Layout) -> int:
 
 def load_image(interface: Interface, layout: Layout) -> bytes:
     shifts = [WORD * place for place in reversed(range(record_words(layout)))]
-    words = [fingerprint(interface)]
+    words = [interface.fingerprint]
     for level in layout.levels:
         for number, word in enumerate(level.words, 1):
             record = word << 1 | (number == len(level.words))
             words += [(record >> shift) % (1 << WORD) for shift in shifts]
     body = struct.pack(f"<{len(words)}I", *words)
     return body + struct.pack("<I", zlib.crc32(body))
-
-
-def checksum(image: bytes) -> int:
-    """The image's last word, by which a core names the model that it runs."""
-    return int.from_bytes(image[-WORD // 8 :], "little")

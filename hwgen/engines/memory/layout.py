@@ -4,20 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES, Capacity
 from treegate.hwgen.engines.memory.rebalance import Diagram, Levels, Node, Test
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES, Capacity, CapacityError
 from treegate.hwgen.model.integer import IntegerModel
+from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.tree import LEAF
 
 CLOCKS_PER_LEVEL = 3
 # Rebalancing may leave a tree with this many times its own tests: the first, unless only a later
 # one brings it within the limit of levels.
 _GROWTHS = (1.25, 2, 4, 8)
-
-
-class CapacityError(ValueError):
-    """A tree does not fit a core; the message names the limit."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +56,8 @@ class Level:
             # the multiplexer may put anything there, and needs no input for those bits.
             bits = self.keys[feature]
             below = self.fields["threshold"] - len(bits)
-            threshold = ((min(last, (1 << bits.stop) - 1) >> bits.start) + 1 << below) - 1
+            compared = min(last, (1 << bits.stop) - 1) >> bits.start
+            threshold = ((compared + 1) << below) - 1
             left, right = (c if c >= 0 else ~c | leaf for c in children)
             word = 0
             values = threshold, gap_left, select[feature], right, left
@@ -129,8 +126,8 @@ def _fitted(model: IntegerModel) -> Layout:
         # A key's low bits decide nothing where every threshold has ones.
         starts: dict[int, int] = {}
         for feature, last, _ in (node.test for node in row):
-            ones = (last ^ last + 1).bit_length() - 1
-            starts[feature] = min(ones, starts.get(feature, widths[feature] - 1))
+            low_ones = (last ^ (last + 1)).bit_length() - 1
+            starts[feature] = min(low_ones, starts.get(feature, widths[feature] - 1))
         keys.append({feature: range(start, widths[feature]) for feature, start in starts.items()})
     levels = _levels(model, rows, list(map(len, rows)), keys)
     return Layout(model.inputs, model.class_width, tuple(widths), levels, None)
@@ -144,12 +141,12 @@ def _in_capacity(model: IntegerModel, capacity: Capacity) -> Layout:
     if (widest := max(map(len, rows))) > capacity.level_nodes:
         raise CapacityError(
             f"the tree has a level of {widest:,} nodes, but the core's levels hold "
-            f"{capacity.level_nodes:,} (--level-nodes)"
+            f"{capacity.level_nodes:,} (`level_nodes`)"
         )
     if len(rows) > capacity.levels:
         raise CapacityError(
             f"the tree needs {len(rows):,} levels even when rebalanced, but the core has "
-            f"{capacity.levels} (--levels)"
+            f"{capacity.levels} (`levels`)"
         )
     # An image has a node for every level, even one that no flow reaches.
     rows += [[Node(Test(0, 0, False), ~0, ~0)]] * (capacity.levels - len(rows))

@@ -7,10 +7,10 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
-from treegate.hwgen.engines.memory.bus import BUS_MEMBERS
 from treegate.hwgen.engines.memory.image import WORD, record_width, record_words
 from treegate.hwgen.engines.memory.layout import Layout, bits_for
-from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH, Register, Status
+from treegate.hwgen.gateware.signature import BUS_MEMBERS
+from treegate.hwgen.model.registers import GENERATION_WIDTH, Register, Status
 
 
 class Loader(wiring.Component):

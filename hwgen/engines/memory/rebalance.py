@@ -6,7 +6,7 @@ outcome is known. Nodes that lie across the cut are copied, so levels are bought
 
 from typing import NamedTuple
 
-from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES
+from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -79,7 +79,7 @@ class Diagram:
             if model.left[node] == LEAF:
                 continue
             port = model.inputs[model.feature[node]]
-            (low, high), bound = port.levels, model.bound[node]
+            (low, high), bound = port.ends, model.bound[node]
             left, right = made[model.left[node]], made[model.right[node]]
             gap_left = model.missing_left[node]
             if bound < low:  # no number goes left, so turn the test round

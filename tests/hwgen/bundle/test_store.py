@@ -32,6 +32,19 @@ def test_a_format_1_bundle_opens_whole():
     assert verify(FORMAT_1, cores.mixed_flows(50, 1), sim="icarus").passed
 
 
+def test_a_deployed_core_keeps_its_fingerprint_and_its_image():
+    folder = FORMAT_1.with_name("released") / "reloadable"
+    design = open_bundle(folder).design
+    assert design.interface.fingerprint == 2613282638
+    assert design.image == (folder / "classifier_image.bin").read_bytes()
+
+
+def test_a_bundle_holds_any_number_of_modules(tmp_path):
+    design = cores.stairs().with_module("classifier_more", "module classifier_more; endmodule\n")
+    assert open_bundle(cores.bundle(tmp_path, design)).design.modules == design.modules
+    assert "classifier_more.v" in (tmp_path / "classifier.core").read_text()
+
+
 def test_a_bundle_gives_back_its_design(tmp_path):
     design = cores.mixed()
     opened = open_bundle(cores.bundle(tmp_path, design)).design

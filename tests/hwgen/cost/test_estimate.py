@@ -7,12 +7,12 @@ from treegate.hwgen.cost.estimate import count_terms, estimate_luts, feature_sha
 from treegate.hwgen.cost.model import comparator_luts, node_luts
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.logic.network import map_logic
-from treegate.hwgen.model.formats import Input
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, integer_model
+from treegate.hwgen.model.ports import IntegerInput
 from treegate.hwgen.model.quantize import choose_inputs, describe_values
 from treegate.hwgen.model.tree import LEAF, from_sklearn
 
-PORTS = Input("a", "a", "integer", 8), Input("b", "b", "integer", 8)
+PORTS = IntegerInput("a", "a", 8), IntegerInput("b", "b", 8)
 
 
 def by_hand(*nodes):

@@ -51,5 +51,5 @@ def test_longer_logic_routes_slower(target):
 
 
 def test_timing_needs_an_open_router():
-    with pytest.raises(ValueError, match="--target ecp5 or ice40"):
+    with pytest.raises(ValueError, match="`target` of ecp5 or ice40"):
         clock_rate("", "core", TARGETS["xc7"])

@@ -3,7 +3,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
+from support.mutants import with_core
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.handoff.text import c_string
 from treegate.hwgen.handoff.vectors import read_vectors
@@ -135,7 +135,7 @@ def test_the_verilog_bench_fails_a_wrong_design(tmp_path, fault):
     if fault:
         design = mutants.edited(design, "wrapper", *fault)
     else:
-        design = replace(design, core=cores.stairs(first=100, stages=design.interface.latency).core)
+        design = with_core(design, cores.stairs(first=100, stages=design.interface.latency).core)
     done = run(shell_block(cores.bundle(tmp_path, design)), tmp_path)
     assert done.returncode == 1 and "FAIL" in done.stdout
 

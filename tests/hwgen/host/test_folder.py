@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from treegate.hwgen.host.folder import publish
+from treegate.hwgen.host.folder import OwnFile, publish
 
 
 def contents(folder):
@@ -81,3 +81,15 @@ def test_two_writers_never_mix(tmp_path):
         list(pool.map(lambda n: write(tmp_path, a=bytes([n]), b=bytes([n])), range(40)))
     assert contents(tmp_path).keys() == {"a", "b"}
     assert len(set(contents(tmp_path).values())) == 1
+
+
+def test_a_single_file_replaces_only_its_like(tmp_path):
+    report, path = OwnFile.marked("a report", b"<report>"), tmp_path / "page"
+    report.write(path, b"<report>1")
+    report.write(path, b"<report>2")
+    assert path.read_bytes() == b"<report>2"
+    path.write_bytes(b"mine")
+    for taken in (path, tmp_path):
+        with pytest.raises(FileExistsError, match="is not a report"):
+            report.write(taken, b"<report>3")
+    assert path.read_bytes() == b"mine"

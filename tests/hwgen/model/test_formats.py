@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.model.formats import Input, last_integer_left
+from treegate.hwgen.model.formats import last_integer_left
 from treegate.hwgen.model.names import RESERVED, check_identifier, identifiers
+from treegate.hwgen.model.ports import FixedInput, Float32Input, IntegerInput
 from treegate.hwgen.model.quantize import Column, choose_format
 from treegate.hwgen.model.tree import from_sklearn
 
@@ -19,10 +20,10 @@ def test_the_last_integer_left_is_scikit_learns(threshold):
 @pytest.mark.parametrize(
     ("port", "values", "words"),
     [
-        (Input("x", "x", "integer", 64), [2.0**64, 2.0**63, -1], [2**64 - 1, 2**63, 0]),
-        (Input("x", "x", "integer", 8, True), [-129, -1, 128], [0x80, 0xFF, 0x7F]),
-        (Input("x", "x", "fixed", 6, True, 2), [-0.1, 0.99, 100], [0x3F, 3, 31]),
-        (Input("x", "x", "float32", 32), [1.0, -0.0, np.inf], [0x3F800000, 1 << 31, 0x7F7FFFFF]),
+        (IntegerInput("x", "x", 64), [2.0**64, 2.0**63, -1], [2**64 - 1, 2**63, 0]),
+        (IntegerInput("x", "x", 8, True), [-129, -1, 128], [0x80, 0xFF, 0x7F]),
+        (FixedInput("x", "x", 6, True, 2), [-0.1, 0.99, 100], [0x3F, 3, 31]),
+        (Float32Input("x", "x", 32), [1.0, -0.0, np.inf], [0x3F800000, 1 << 31, 0x7F7FFFFF]),
     ],
 )  # fmt: skip
 def test_encoding(port, values, words):

@@ -10,9 +10,9 @@ from sklearn.tree import DecisionTreeClassifier
 from support import cores, mutants
 from treegate import verify
 from treegate.hwgen.compile import Hardware, compile_model
-from treegate.hwgen.engines.memory.registers import Status
 from treegate.hwgen.handoff.component import component
 from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.model.registers import Status
 from treegate.sim import toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.reload import Load, run_reloads
@@ -150,7 +150,7 @@ def test_an_ensemble_is_refused_by_name():
         ({"engine": "ram"}, "'network' or 'memory'"),
         ({"engine": "network", "reloadable": True}, "only the memory engine"),
         ({"engine": "memory", "levels": 9}, "capacity of a --reloadable core"),
-        ({"engine": "memory", "stages": 9}, "no --stages"),
+        ({"engine": "memory", "stages": 9}, "no `stages`"),
         ({"reloadable": True, "levels": 129}, "1 to 128"),
         ({"reloadable": True, "level_nodes": 0}, "nodes in a level"),
     ],

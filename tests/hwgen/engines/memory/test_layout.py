@@ -6,17 +6,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.engines.memory.capacity import Capacity, with_room
-from treegate.hwgen.engines.memory.layout import CapacityError, lay_out
-from treegate.hwgen.engines.memory.pruning import pruned
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.engines.memory.layout import lay_out
+from treegate.hwgen.model.capacity import Capacity, CapacityError, with_room
 from treegate.hwgen.model.integer import IntegerModel
+from treegate.hwgen.model.ports import IntegerInput
+from treegate.hwgen.model.pruning import pruned
 from treegate.hwgen.model.tree import LEAF, class_indices, from_sklearn, to_sklearn
 
 PORTS = (
-    Input("a", "a", "integer", 3, missing_port="a_missing"),
-    Input("b", "b", "integer", 3, signed=True),
-    Input("c", "c", "integer", 5),
+    IntegerInput("a", "a", 3, missing_port="a_missing"),
+    IntegerInput("b", "b", 3, signed=True),
+    IntegerInput("c", "c", 5),
 )
 FLOWS = [(a, b, c) for a in [None, *range(8)] for b in range(-4, 4) for c in (*range(9), 16, 31)]
 
@@ -52,7 +52,7 @@ def by_words(layout, flow):
         feature, bits = list(level.keys.items())[node["select"]]
         goes_left = node["gap_left"]
         if flow[feature] is not None:
-            key, top = flow[feature] - layout.inputs[feature].levels[0], 1 << bits.stop - 1
+            key, top = flow[feature] - layout.inputs[feature].ends[0], 1 << bits.stop - 1
             key = (key % top + top * (key >= top)) >> bits.start
             goes_left = (key + 1 << level.fields["threshold"] - len(bits)) - 1 <= node["threshold"]
         is_class, index = divmod(node["left" if goes_left else "right"], 1 << level.index_width)
@@ -65,7 +65,7 @@ def chain(depth, features, step=1):
     nested = 0
     for n in reversed(range(depth)):
         nested = (n % features, n // features * step, False, n % 3, nested)
-    ports = tuple(Input(f"f{n}", f"f{n}", "integer", 16) for n in range(features))
+    ports = tuple(IntegerInput(f"f{n}", f"f{n}", 16) for n in range(features))
     return model_of(nested, ports)
 
 
@@ -101,10 +101,10 @@ def test_a_chain_that_no_order_of_tests_shortens_is_refused_with_the_limit():
 
 
 def test_each_limit_of_a_capacity_is_named():
-    with pytest.raises(CapacityError, match=r"needs 6 levels.*has 5 \(--levels\)"):
+    with pytest.raises(CapacityError, match=r"needs 6 levels.*has 5 \(`levels`\)"):
         lay_out(chain(6, features=6), Capacity(5, 64))
     wide = model_of((0, 3, False, (1, 0, False, 0, 1), (2, 4, False, 1, 2)))
-    with pytest.raises(CapacityError, match=r"level of 2 nodes.*hold 1 \(--level-nodes\)"):
+    with pytest.raises(CapacityError, match=r"level of 2 nodes.*hold 1 \(`level_nodes`\)"):
         lay_out(wide, Capacity(5, 1))
     with pytest.raises(ValueError, match="the limit is 524,288"):
         Capacity(128, 1 << 16)
@@ -121,7 +121,7 @@ def test_the_default_capacity_has_room_to_spare():
 
 def test_bits_above_every_threshold_are_not_stored():
     narrow = chain(50, features=1, step=2)
-    wide = replace(narrow, inputs=(Input("f0", "f0", "integer", 64),))
+    wide = replace(narrow, inputs=(IntegerInput("f0", "f0", 64),))
     assert lay_out(wide).memory_bits == lay_out(narrow).memory_bits
 
 

@@ -1,30 +1,15 @@
 """The pipelined comparator network."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.engines.memory.bus import BUS_MEMBERS
-from treegate.hwgen.engines.memory.registers import GENERATION_WIDTH
+from treegate.hwgen.gateware.signature import core_signature
 from treegate.hwgen.logic.cover import Gate, Lut, Operand, Table
 from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
-from treegate.hwgen.model.formats import Input
-
-
-def core_signature(
-    inputs: Sequence[Input], class_width: int, reloadable: bool = False
-) -> wiring.Signature:
-    """The ports of every core, whatever is inside it."""
-    features = {i.port: In(Shape(i.width, i.signed)) for i in inputs}
-    flags = {i.missing_port: In(1) for i in inputs if i.missing_port}
-    verdict = {"out_valid": Out(1), "out_class": Out(class_width)}
-    reload = {"out_generation": Out(GENERATION_WIDTH), **BUS_MEMBERS} if reloadable else {}
-    return wiring.Signature({"in_valid": In(1), **features, **flags, **verdict, **reload})
 
 
 class Core(wiring.Component):

@@ -9,6 +9,10 @@ MAX_NODES = 1 << 19
 _LEAST_DEFAULT_NODES = 256
 
 
+class CapacityError(ValueError):
+    """A tree does not fit a core; the message names the limit."""
+
+
 @dataclass(frozen=True)
 class Capacity:
     """A tree fits if it has at most `levels` levels, each of at most `level_nodes` tests."""

@@ -53,3 +53,8 @@ class Status(IntEnum):
     OTHER_CORE = 6
     PARTIAL = 7
     CORRUPT = 8
+
+
+def checksum(image: bytes) -> int:
+    """The image's last word, by which a core names the model that it runs."""
+    return int.from_bytes(image[-4:], "little")

@@ -1,0 +1,1 @@
+"""The network engine: a model as comparators and multiplexers in LUTs."""
