@@ -63,7 +63,7 @@ def compare(task, tree, engines, timing):
         more = {"clocks": design.interface.latency}
         if engine != "network":
             more |= {
-                "levels": len(design.engine.layout.levels),
+                "levels": design.engine.figures()["levels"],
                 "bits": design.engine.figures()["memory_bits"],
             }
             more |= {"bits_needed": bits_needed(design.integer_model)}

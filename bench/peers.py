@@ -27,7 +27,7 @@ def nested_if(model: IntegerModel) -> str:
             return f"y <= {model.verdict[node]};"
         port, bound = model.inputs[model.feature[node]], model.bound[node]
         value, width = port.port, port.width + (port.ends[0] < 0 or bound < 0)
-        if port.kind == "float32":
+        if port.sign_magnitude:
             value = f"$signed({value}[31] ? {{1'b1, ~{value}[30:0]}} : {value})"
         signed = "s" * (port.ends[0] < 0 or bound < 0)
         test = f"{value} <= {'-' * (bound < 0)}{width}'{signed}d{abs(bound)}"

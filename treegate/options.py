@@ -10,7 +10,7 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal, get_args
 
-from treegate.hwgen.cost.targets import TARGETS
+from treegate.hwgen.options import Hardware, TargetName
 from treegate.keywords import (
     File,
     Folder,
@@ -53,7 +53,6 @@ Output = Annotated[Folder, "the folder to write"]
 BundleFolder = Annotated[Folder, "a bundle's folder"]
 Flows = Annotated[Source, "flow files, folders or globs"]
 Nullable = Annotated[Names, "give these features a missing flag"]
-Target = Annotated[str, f"the FPGA family: {', '.join(TARGETS)}"]
 Size = Annotated[int | Literal["auto"], "how many features"]
 Timing = Annotated[bool, "also place and route, for the clock rate"]
 ModelColumns = Annotated[Names | None, "the model's columns, in order, if it has no names"]
@@ -121,22 +120,7 @@ class FitOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class HardwareOptions(Options):
-    HEADING = "hardware"
-
-    target: Target = "xc7"
-    stages: Annotated[int | None, "clocks of latency (default: enough for a high rate)"] = None
-    mhz: Annotated[float | None, "the fewest stages that reach this rate after routing"] = None
-    name: Annotated[str, "the module's name"] = "classifier"
-    user_width: Annotated[int, "the bits of TUSER"] = 1
-    engine: Annotated[Literal["network", "memory"] | None, "LUTs (default) or block RAM"] = None
-    reloadable: Annotated[bool, "a memory engine that loads new trees"] = False
-    levels: Annotated[int | None, "the levels of a reloadable core"] = None
-    level_nodes: Annotated[int | None, "the nodes that each of those holds"] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class CoreOptions(HardwareOptions):
+class CoreOptions(Options, Hardware):
     HEADING = "hardware"
 
     width: Annotated[Widths | None, "narrow all ports to the data, or set one port's bits"] = None
@@ -271,7 +255,7 @@ class VerifyOptions(SimulatorOptions, ReadOptions):
 class EstimateOptions(Options):
     bundle: BundleFolder
     _: KW_ONLY
-    target: Target = HardwareOptions.target
+    target: TargetName = Hardware.target
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,6 +28,8 @@ class Engine(ABC):
 
     #: The most clocks that a core can take.
     max_latency: ClassVar[int]
+    #: Whether `estimate` can tell the LUTs of a single tree.
+    has_estimate: ClassVar[bool] = True
     #: Why `sim.proof` cannot prove its cores, if it cannot.
     unprovable: ClassVar[str | None] = None
 

@@ -6,6 +6,7 @@ from joblib import parallel_config
 
 import treegate
 from treegate.cli import main
+from treegate.hwgen.host import cache as host_cache
 from treegate.sweep import cache, measuring
 
 COLUMNS = ["IN_BYTES", "TCP_FLAGS", "LONGEST_FLOW_PKT", "Attack"]
@@ -16,11 +17,15 @@ QUICK = {"method": "anova", "tree": "full", "estimate": True}
 def empty_cache(tmp_path, monkeypatch):
     """An empty cache of points and rankings, beside the tools' usual one."""
 
+    usual = host_cache.cache_folder
+
     def folder(part):
+        if part not in ("points", "rankings"):
+            return usual(part)
         (tmp_path / "cache" / part).mkdir(parents=True, exist_ok=True)
         return tmp_path / "cache" / part
 
-    monkeypatch.setattr(cache, "cache_folder", folder)
+    monkeypatch.setattr(host_cache, "cache_folder", folder)
 
 
 @pytest.fixture

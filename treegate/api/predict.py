@@ -26,8 +26,7 @@ def predict(options: PredictOptions) -> NDArray[Any]:
         interface.encode(rows)  # for its refusals
         verdicts.append(design.verdicts(rows))
         for port, codes in zip(interface.inputs, rows.T, strict=True):
-            if port.kind == "category":
-                unseen[port.feature] += int((codes == len(port.categories)).sum())
+            unseen[port.feature] += port.unseen(codes)
     for feature, count in (+unseen).items():
         log.warning("%s flows have a value of %r that training did not", f"{count:,}", feature)
     return np.asarray(design.model.classes_[np.concatenate(verdicts)])

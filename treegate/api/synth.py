@@ -5,7 +5,7 @@ from treegate.hwgen.cost.targets import find_target
 from treegate.keywords import keywords
 from treegate.options import EstimateOptions, SynthOptions
 from treegate.results.cost import Cost, Estimate
-from treegate.stages.measure import estimated_luts, measure
+from treegate.stages.measure import measure
 
 
 @keywords(SynthOptions)
@@ -18,5 +18,5 @@ def synth(options: SynthOptions) -> Cost:
 def estimate(options: EstimateOptions) -> Estimate:
     """Estimate the LUTs of a bundle's tree on its ports. The Verilog is not read."""
     lut_size = find_target(options.target).lut_size
-    luts = estimated_luts(open_bundle(options.bundle).design, lut_size)
+    luts = open_bundle(options.bundle).design.engine.estimate(lut_size)
     return Estimate(options.target, lut_size, luts)

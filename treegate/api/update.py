@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from treegate.hwgen.engines.memory.image import checksum
+from treegate.hwgen.model.registers import checksum
 from treegate.keywords import keywords
 from treegate.options import UpdateOptions
 from treegate.results.bundle import Result

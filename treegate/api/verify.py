@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from treegate.hwgen.bundle.store import open_bundle
-from treegate.hwgen.host.folder import write_whole
 from treegate.keywords import keywords
 from treegate.options import VerifyOptions
 from treegate.results.verification import Verification
 from treegate.stages.check import check_bundle
-from treegate.stages.failures import check_outputs, save_failure
+from treegate.stages.failures import JUNIT, check_outputs, save_failure
 from treegate.stages.read import read_inputs
 
 
@@ -29,5 +28,5 @@ def verify(options: VerifyOptions) -> Verification:
     if not result.passed:
         result = save_failure(bundle.design, result, benched, options)
     if options.junit is not None:
-        write_whole(Path(options.junit), result.junit(interface.name))
+        JUNIT.write(Path(options.junit), result.junit(interface.name))
     return result

@@ -64,7 +64,8 @@ def _run(arguments: Sequence[str] | None) -> int:
 def _cause(error: BaseException) -> str:
     import tempfile
 
-    from treegate.hwgen.host.tools import ToolError, cache_root
+    from treegate.hwgen.host.cache import cache_root
+    from treegate.hwgen.host.tools import ToolError
 
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         temporary, cache = tempfile.gettempdir(), cache_root()

@@ -65,11 +65,11 @@ def _reporter(
     command: str, record: type[DataOptions], path: str | None, options: dict[str, Any]
 ) -> Callable[[Any], Path]:
     """What writes the command's report. A path that is taken is refused now, before the work."""
-    from treegate.report.saving import check_report_path
+    from treegate.report.saving import REPORT_FILE
     from treegate.results.origin import origin_of
 
     if path:
-        check_report_path(Path(path))
+        REPORT_FILE.check(Path(path))
     origin = origin_of(command, record(**options))
     return partial(treegate.write_report, path=path, origin=origin)
 

@@ -38,11 +38,7 @@ def result(built: Result) -> Iterator[str]:
         yield f"Agreement     with your model on {same:,} of {flows:,}, measured on the flows given"
     model = "Tree" if len(trees) == 1 else f"{len(trees):,} trees"
     yield f"{model:14}{built.leaves:,} leaves, depth {built.depth}"
-    if interface.engine == "memory":
-        layout = built.design.layout
-        yield f"Memory        {layout.nodes:,} nodes in {layout.memory_bits:,} bits"
-        room = interface.capacity or f"{len(layout.levels)} levels, not reloadable"
-        yield f"Capacity      {room}"
+    yield from (f"{title:14}{text}" for title, text in built.design.engine.summary().items())
     if built.cost:
         yield from cost(built.cost)
     clocks = f"{interface.latency} clock" + "s" * (interface.latency > 1)

@@ -4,12 +4,14 @@ import hashlib
 import os
 from pathlib import Path
 
-from treegate.hwgen.host.folder import check_writable, write_whole
-from treegate.hwgen.host.tools import cache_folder
+from treegate.hwgen.host.cache import cache_folder
+from treegate.hwgen.host.folder import OwnFile
 from treegate.report.pages import OPENING, comparison_page, ranking_page
 from treegate.results.comparison import Comparison
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
+
+REPORT_FILE = OwnFile.marked("a report", OPENING.encode())
 
 
 def write_report(
@@ -26,16 +28,5 @@ def write_report(
     else:
         page = comparison_page(result, origin)
     path = Path(path or cache_folder("reports") / f"{hashlib.sha256(page).hexdigest()[:12]}.html")
-    check_report_path(path)
-    write_whole(path, page)
+    REPORT_FILE.write(path, page)
     return path
-
-
-def check_report_path(path: Path) -> None:
-    check_writable(path.resolve().parent)
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(OPENING)) == OPENING.encode():
-                return
-    if path.exists():
-        raise FileExistsError(f"{path} exists and is not a report; name another with `report`")

@@ -7,15 +7,12 @@ from typing import Any
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.cost.estimate import feature_shares
-from treegate.hwgen.model.formats import Input, float32_above, last_integer_left, splits_numbers
-from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 from treegate.results.comparison import Comparison
 from treegate.results.cost import Cost
 from treegate.results.scores import Scores
 
-MOST_CLASSES, MOST_NODES, _MOST_LEVELS, _MOST_CATEGORIES = 40, 1_000, 40, 5
+MOST_CLASSES, MOST_NODES, _MOST_LEVELS = 40, 1_000, 40
 
 
 @dataclass
@@ -29,15 +26,13 @@ class Branch:
 
 def features(design: Design, cost: Cost | None) -> list[dict[str, Any]]:
     """Each port, with its tests and, for one tree's network, its estimated share of the LUTs."""
-    ports, model = design.interface.inputs, design.integer_model
-    shares = np.zeros(len(ports))
-    if cost and isinstance(model, IntegerModel) and design.interface.engine == "network":
-        shares = feature_shares(model, cost.lut_size)
+    ports = design.interface.inputs
+    shares = design.engine.feature_shares(cost.lut_size) if cost else None
     return [
         {
             "port": port,
             "tests": sum(len(tree.tests_of(index)) for tree in design.trees),
-            "share": shares[index] if shares.any() else None,
+            "share": shares[index] if shares is not None and shares.any() else None,
         }
         for index, port in enumerate(ports)
     ]
@@ -68,26 +63,12 @@ def outline(design: Design) -> Branch:
             branch.text = "… more tests"
         else:
             port = interface.inputs[tree.feature[node]]
-            branch.text = _test(port, float(tree.threshold[node]), tree.missing_left[node])
+            branch.text = port.test_text(float(tree.threshold[node]), tree.missing_left[node])
             for child in (tree.left[node], tree.right[node]):
                 branch.children.append(Branch("", tree.weight[child]))
                 pending.append((child, level + 1, branch.children[-1]))
             nodes += 2
     return root
-
-
-def _test(port: Input, threshold: float, missing_left: bool) -> str:
-    if not splits_numbers(threshold):
-        return f"{port.feature} is {'present' if threshold > 0 else 'missing'}"
-    if port.kind == "category":
-        left = port.categories[: max(last_integer_left(threshold) + 1, 0)]
-        others = len(left) - _MOST_CATEGORIES
-        test = f"is {' or '.join(left[:_MOST_CATEGORIES])}" + f" or {others} more" * (others > 0)
-    elif port.kind == "integer":
-        test = f"≤ {last_integer_left(threshold)}"
-    else:
-        test = f"< {float32_above(threshold):.9g}"
-    return f"{port.feature} {test}" + ", or missing" * bool(port.missing_port and missing_left)
 
 
 def scoreboard(comparison: Comparison) -> dict[str, Any]:

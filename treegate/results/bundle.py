@@ -92,11 +92,8 @@ class Result(Record):
             "depth": self.depth,
             **(self.scores.figures() if self.scores else {}),
             "supply": self.supply,
+            **self.design.engine.figures(),
         }
-        if self.design.interface.engine == "memory":
-            layout = self.design.layout
-            figures |= {"levels": len(layout.levels), "nodes": layout.nodes}
-            figures["memory_bits"] = layout.memory_bits
         return {name: value for name, value in figures.items() if value is not None}
 
     def shown(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import msgspec
 
-from treegate.hwgen.host.folder import write_whole
+from treegate.hwgen.host.folder import OwnFile
 from treegate.keywords import File
 from treegate.rank.base import check_size
 from treegate.records import Record
@@ -60,13 +60,8 @@ class Ranking(Record):
 
     def save(self, path: File) -> None:
         """Write JSON, whole or not at all. An existing file is replaced only if it is a ranking."""
-        path = Path(path).resolve()
-        if path.exists():
-            try:
-                Ranking.load(path)
-            except ValueError:
-                raise FileExistsError(f"{path} exists and is not a ranking") from None
-        write_whole(path, f"{json.dumps(self.to_dict(), indent=1)}\n".encode())
+        text = f"{json.dumps(self.to_dict(), indent=1)}\n"
+        OwnFile("a ranking", _is_ranking).write(Path(path), text.encode())
 
     @classmethod
     def load(cls, path: File) -> Self:
@@ -90,3 +85,11 @@ class Ranking(Record):
             raise ValueError("its features and its sets disagree")
         if self.top(self.k) != self.features[: self.k] or not self.top("auto"):
             raise ValueError("its order and its sets disagree")
+
+
+def _is_ranking(path: Path) -> bool:
+    try:
+        Ranking.load(path)
+    except ValueError:
+        return False
+    return True

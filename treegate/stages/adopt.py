@@ -14,14 +14,14 @@ from treegate.flows import column_names, declared_widths
 from treegate.flows.names import listed, match, require
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
-from treegate.hwgen.compile import compile_model, single_tree
+from treegate.hwgen.compile import Hardware, compile_model
 from treegate.hwgen.importers.imported import Imported
 from treegate.hwgen.importers.loading import import_model, read_model
 from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.formats import FLOAT32_MAX, splits_numbers
 from treegate.hwgen.model.quantize import Column, describe_values, thresholds_of
 from treegate.keywords import ObjectOrFile
-from treegate.options import GenerateOptions, HardwareOptions, ReadOptions, UpdateOptions
+from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
 from treegate.stages.ports import with_widths
 from treegate.stages.read import read_columns
 from treegate.stages.within import check_codes, design_within
@@ -61,7 +61,7 @@ def adopt(options: GenerateOptions) -> Adopted:
     whole = [column.kind == "integer" for column in columns]
     trees = original.for_hardware(rows, wanted, whole, options.snap)
     plain = model_of(trees, original.classes, len(names), names)
-    design = compile_model(plain, columns, **options.given(HardwareOptions))
+    design = compile_model(plain, columns, **options.given(Hardware))
     changed = counts.to_numpy()[design.verdicts(rows) != wanted].sum()
     return Adopted(design, columns, int(counts.sum()), int(changed))
 
@@ -72,7 +72,7 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     if isinstance(options.model, str | os.PathLike):
         check_codes(Path(options.model), interface)
     found = _imported(options.model)
-    tree = single_tree(found.trees)
+    running.design.engine.check_model(len(found.trees))
     if found.base.any() or found.last_wins_ties or found.tests_float64:
         raise ValueError("the memory engine takes a single decision tree, not a boosted model")
     names = options.features or found.names
@@ -83,7 +83,7 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
             f"the tree takes {found.features} features, not the {len(names)} of {listed(names)}; "
             "name its own, in order, with `features`"
         )
-    return design_within(running, tree, found.classes.tolist(), list(map(str, names)))
+    return design_within(running, found.trees[0], found.classes.tolist(), list(map(str, names)))
 
 
 def _imported(model: ObjectOrFile) -> Imported:

@@ -15,7 +15,7 @@ from treegate.options import VerifyOptions
 from treegate.results.verification import Mismatch, Verification
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
-from treegate.sim.proof import prove_core, prove_wrapper
+from treegate.sim.proof import prove
 from treegate.sim.reload import Load, run_reloads
 from treegate.sim.simulate import TESTS
 from treegate.sim.suite import find_simulators, simulate
@@ -81,11 +81,8 @@ def _check(
     checks = [*simulation.checks, *checks]
     if load is not None:
         checks += run_reloads(design, load, tools, simulation.benched, timeout)
-    if formal and design.interface.engine == "memory":
-        fault = "not proved: --formal cannot cover the memory engine"
-        checks.append(Check("formal", "core_equals_tree", fault=fault))
-    elif formal:
-        checks += [prove_core(design, timeout), prove_wrapper(design, timeout)]
+    if formal:
+        checks += prove(design, timeout)
 
     # The cocotb tests share their flows, and a flow that fails in all of them counts once.
     wrong = max(check.wrong * (check.test in TESTS) for check in checks)

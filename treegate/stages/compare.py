@@ -12,6 +12,7 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from treegate.flows import Dataset, Rows
 from treegate.flows.values import LARGEST
+from treegate.hwgen.model.ports import category_codes
 from treegate.options import METHODS
 from treegate.rank.base import Size, check_size
 from treegate.rank.elimination import fit_model, roc_auc
@@ -92,8 +93,7 @@ def held_out_rows(dataset: Dataset) -> Rows:
     flows = pd.concat(batch.iloc[::step].copy() for batch in dataset.held_out(dataset.features))
     for feature in dataset.features:
         if feature.kind == "category":
-            codes = pd.Index(feature.categories).get_indexer(pd.Index(flows[feature.name]))
-            flows[feature.name] = np.where(codes < 0, len(feature.categories), codes)
+            flows[feature.name] = category_codes(feature.categories, flows[feature.name])
     y = pd.Index(dataset.classes).get_indexer(pd.Index(flows.pop(dataset.label)))
     return Rows(flows.to_numpy(float).clip(-LARGEST, LARGEST), y, np.ones(len(y)))
 

@@ -23,7 +23,7 @@ from treegate.results.difference import ChangedFlow, Difference
 from treegate.results.verification import Value
 from treegate.sim.directed import directed_words
 from treegate.stages.explain import raw_flow
-from treegate.stages.read import columns_for, read_columns
+from treegate.stages.read import read_columns
 
 _KEPT_FLOWS = 1000
 _FIGURES = ("target", "luts", "flip_flops", "block_rams", "mhz", "leaves", "depth", "accuracy")
@@ -67,9 +67,9 @@ def contrast(bundles: tuple[Bundle, Bundle], options: DiffOptions) -> Difference
 
 def _columns(old: Design, new: Design) -> tuple[dict[str, bool], dict[str, str]]:
     """Whether each feature is text, and the old name of each that differs only in spelling."""
-    columns = columns_for(old.interface)
+    columns = old.interface.columns
     renamed = match([port.feature for port in new.interface.inputs], list(columns))
-    for feature, is_text in columns_for(new.interface).items():
+    for feature, is_text in new.interface.columns.items():
         if columns.setdefault(renamed.get(feature, feature), is_text) != is_text:
             raise ValueError(f"{feature!r} is text in one bundle and a number in the other")
     return columns, renamed

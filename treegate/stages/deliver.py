@@ -15,8 +15,9 @@ from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.host.folder import check_replaceable
 from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.options import Hardware
 from treegate.keywords import Folder
-from treegate.options import BuildOptions, HardwareOptions
+from treegate.options import BuildOptions
 from treegate.report.pages import REPORT, bundle_page
 from treegate.results.bundle import Result
 from treegate.results.origin import Origin
@@ -34,13 +35,13 @@ from treegate.stages.within import features_within
 log = logging.getLogger(__name__)
 
 
-def check_ready(output: Folder, hardware: HardwareOptions, sim: Simulator | None) -> None:
+def check_ready(output: Folder, hardware: Hardware, sim: Simulator | None) -> None:
     """Find out before the long steps that the folder can be written and a simulator is there."""
     check_folder(output, hardware)
     find_simulators(sim)
 
 
-def check_folder(output: Folder, hardware: HardwareOptions) -> None:
+def check_folder(output: Folder, hardware: Hardware) -> None:
     names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
     names += [image_name(hardware.name)] * hardware.reloadable
     check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
@@ -50,7 +51,7 @@ def deliver(
     draft: Result,
     columns: Sequence[Column],
     flows: Iterable[pd.DataFrame],
-    hardware: HardwareOptions,
+    hardware: Hardware,
     sim: Simulator | None,
     running: Design | None = None,
 ) -> Result:

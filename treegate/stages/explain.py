@@ -1,12 +1,11 @@
 """A wrong verdict in the user's terms: raw values, labels, and the model's path."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.model.formats import Input
+from treegate.hwgen.model.ports import Input
 from treegate.results.verification import Mismatch, Value
 from treegate.sim.checks import WrongVerdict
 from treegate.sim.regions import path
@@ -27,13 +26,4 @@ def explain(design: Design, tool: str, wrong: WrongVerdict) -> Mismatch:
 
 def raw_flow(inputs: tuple[Input, ...], row: Iterable[float]) -> dict[str, Value]:
     """A coded row as a flow file would hold it."""
-    return {port.feature: _raw(port, float(value)) for port, value in zip(inputs, row, strict=True)}
-
-
-def _raw(port: Input, value: float) -> Value:
-    if math.isnan(value):
-        return None
-    if port.kind == "category":
-        known = int(value) < len(port.categories)
-        return port.categories[int(value)] if known else f"(unseen, code {value:.0f})"
-    return int(value) if port.kind == "integer" else value
+    return {port.feature: port.raw(float(value)) for port, value in zip(inputs, row, strict=True)}

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.host.folder import check_replaceable, check_writable, publish
+from treegate.hwgen.host.folder import OwnFile, check_replaceable, publish
 from treegate.options import VerifyOptions
 from treegate.report.spreadsheet import csv_text
 from treegate.results.verification import Mismatch, Verification
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _WAVEFORM, _FLOWS, _INDEX = "waveform.vcd", "failing_flows.csv", "failure.json"
 _RECORDED_FLOWS = 100
+JUNIT = OwnFile.marked("a JUnit report", b"<testsuite")
 
 
 def check_outputs(options: VerifyOptions) -> None:
@@ -28,7 +29,7 @@ def check_outputs(options: VerifyOptions) -> None:
     if options.failures is not None:
         check_replaceable(Path(options.failures), [_WAVEFORM, _FLOWS], _INDEX)
     if options.junit is not None:
-        _check_report_path(Path(options.junit))
+        JUNIT.check(Path(options.junit))
 
 
 def save_failure(
@@ -66,15 +67,3 @@ def _table(examples: tuple[Mismatch, ...]) -> bytes:
     rows: list[list[object]] = [[*examples[0].flow, "model_verdict", "found_verdict"]]
     rows += [[*found.flow.values(), found.expected, found.given] for found in examples]
     return csv_text(rows).encode()
-
-
-def _check_report_path(path: Path) -> None:
-    """A slip of the hand must not put the report in place of data or Verilog."""
-    if path.exists() and not path.is_file():
-        raise IsADirectoryError(f"{path} is a folder or a device; the JUnit report needs a file")
-    check_writable(path.resolve().parent)
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(1000)
-        if start and b"<testsuite" not in start:
-            raise FileExistsError(f"{path} would be replaced, and it is no JUnit report")

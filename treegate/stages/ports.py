@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from treegate.flows import Feature
 from treegate.flows.names import require
+from treegate.hwgen.model.formats import MAX_WIDTH
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.quantize import Column, Width, choose_format
 from treegate.keywords import Widths
@@ -21,6 +22,7 @@ def column_of(feature: Feature) -> Column:
         feature.gaps,
         feature.categories,
         layout_width=feature.width,
+        widest_fixed=MAX_WIDTH,
     )
 
 
@@ -50,6 +52,5 @@ def saturating(columns: Sequence[Column], interface: Interface) -> list[str]:
     return [
         column.name
         for column, port in zip(columns, interface.inputs, strict=True)
-        if port.kind == "fixed"
-        or (port.kind == "integer" and (column.width == "data" or column.high > port.levels[1]))
+        if port.saturates(column.high, narrowed=column.width == "data")
     ]

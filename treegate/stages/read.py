@@ -30,8 +30,4 @@ def read_inputs(
     source: Source, interface: Interface, options: ReadOptions
 ) -> Iterator[pd.DataFrame]:
     """Batches of every flow, with the columns that a core takes."""
-    return read_columns(source, columns_for(interface), options)
-
-
-def columns_for(interface: Interface) -> dict[str, bool]:
-    return {port.feature: port.kind == "category" for port in interface.inputs}
+    return read_columns(source, interface.columns, options)

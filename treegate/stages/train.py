@@ -11,17 +11,15 @@ from sklearn.utils.class_weight import compute_class_weight
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
-from treegate.hwgen.compile import Hardware, compile_model, core_luts
-from treegate.hwgen.engines.memory.capacity import MAX_LEVELS, MAX_NODES
-from treegate.hwgen.engines.memory.layout import CapacityError
-from treegate.hwgen.engines.memory.pruning import pruned
+from treegate.hwgen.compile import Hardware, compile_model, core_luts, engine_for
 from treegate.hwgen.fit.estimator import LutTreeClassifier, starting_committee
 from treegate.hwgen.fit.snap import snap
+from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES, CapacityError
 from treegate.hwgen.model.ensemble import Trees, model_of, trees_of
-from treegate.hwgen.model.formats import MAX_WIDTH
+from treegate.hwgen.model.pruning import pruned
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import from_sklearn
-from treegate.options import FitOptions, HardwareOptions, TrainOptions
+from treegate.options import TrainOptions
 from treegate.results.scores import Scores
 from treegate.stages.ports import column_of, with_widths
 from treegate.stages.score import score
@@ -43,15 +41,10 @@ class Trained:
     running: Design | None = None
 
 
-def check_training(options: TrainOptions) -> Hardware:
-    """Refuse bad options before any long step; gives the hardware that they ask for."""
+def check_training(options: TrainOptions) -> None:
+    """Refuse a model that the engine cannot hold, before any long step."""
     size = len(starting_committee(options.model, options.trees).members)
-    hardware = Hardware(**options.given(HardwareOptions), widest_fixed=MAX_WIDTH)
-    if hardware.in_memory and size > 1:
-        raise ValueError(f"the memory engine takes a single tree, not `model={options.model!r}`")
-    if hardware.in_memory and options.max_luts is not None:
-        raise ValueError("the memory engine keeps its tree in block RAM, so it takes no `max_luts`")
-    return hardware
+    engine_for(options).check_model(size, options.max_luts)
 
 
 def train(
@@ -64,7 +57,7 @@ def train(
 
     `within` is a reloadable bundle whose ports and capacity the tree must keep to.
     """
-    hardware = check_training(options)
+    check_training(options)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
     if within is None:
         columns = with_widths(list(map(column_of, features)), options.width, known)
@@ -79,7 +72,7 @@ def train(
     if options.tree == "full":
         trees = _full_tree(fitting, columns, options.class_weight, dataset.seed)
     else:
-        trees = _lean_tree(fitting, dataset, columns, hardware, options)
+        trees = _lean_tree(fitting, dataset, columns, options)
 
     log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in trees):,}")
     names = [column.name for column in columns]
@@ -88,12 +81,12 @@ def train(
         if within is not None:
             return design_within(within, trees[0], dataset.classes.tolist(), names)
         model = model_of(trees, dataset.classes, len(columns), names)
-        return compile_model(model, columns, **vars(hardware))
+        return compile_model(model, columns, **options.given(Hardware))
 
     try:
         design = compiled(trees)
     except CapacityError as error:
-        cut = pruned(trees[0], hardware.levels or MAX_LEVELS, hardware.level_nodes or MAX_NODES)
+        cut = pruned(trees[0], options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES)
         design = compiled((cut,))
         log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
     scores, running = score(design, dataset, features, rows), within.design if within else None
@@ -112,7 +105,7 @@ def _full_tree(rows: Rows, columns: Sequence[Column], class_weight: str | None, 
 
 
 def _lean_tree(
-    rows: Rows, dataset: Dataset, columns: Sequence[Column], hardware: Hardware, options: FitOptions
+    rows: Rows, dataset: Dataset, columns: Sequence[Column], options: TrainOptions
 ) -> Trees:
     classes = dataset.classes.tolist()
     if options.max_false_alarms is not None and len(classes) == 2 and dataset.benign is None:
@@ -125,7 +118,7 @@ def _lean_tree(
         max_false_alarms=options.max_false_alarms,
         benign=None if dataset.benign is None else classes.index(dataset.benign),
         class_weight=options.class_weight,
-        count_luts=lambda trees: core_luts(trees, columns, hardware),
+        count_luts=lambda trees: core_luts(trees, columns, options),
         random_state=dataset.seed,
     )
     return trees_of(estimator.fit(rows.X, rows.y, rows.weight).model_)

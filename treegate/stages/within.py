@@ -17,12 +17,11 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
 from treegate.hwgen.compile import compile_within
-from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Interface, Label
-from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.model.quantize import Column, column_for
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
 from treegate.keywords import Folder
-from treegate.options import HardwareOptions
+from treegate.options import CoreOptions
 
 
 def open_reloadable(folder: Folder) -> Bundle:
@@ -32,13 +31,13 @@ def open_reloadable(folder: Folder) -> Bundle:
     return bundle
 
 
-def hardware_of(running: Bundle) -> HardwareOptions:
+def hardware_of(running: Bundle) -> CoreOptions:
     """The options that a reloadable bundle has settled."""
     interface = running.design.interface
     assert interface.capacity
-    return HardwareOptions(
+    return CoreOptions(
         name=interface.name,
-        target=running.figures.get("target", HardwareOptions.target),
+        target=running.figures.get("target", CoreOptions.target),
         reloadable=True,
         levels=interface.capacity.levels,
         level_nodes=interface.capacity.level_nodes,
@@ -56,16 +55,7 @@ def design_within(
 def columns_of(running: Bundle) -> list[Column]:
     """Columns that lead to the core's ports, so that a tree is fitted on what those can carry."""
     narrowed = running.figures.get("saturating", ())
-    columns = []
-    for port in running.design.interface.inputs:
-        column = Column(port.feature, "real", -FLOAT32_MAX, FLOAT32_MAX, bool(port.missing_port))
-        if port.kind in ("integer", "category"):
-            # The range is given by a value of the full width, as the top one may be no float64.
-            low, high = port.levels
-            column = replace(column, kind=port.kind, low=low, high=(high + 1) // 2)
-            column = replace(column, width="data" if port.feature in narrowed else port.width)
-        columns.append(replace(column, categories=port.categories))
-    return columns
+    return [column_for(port, port.feature in narrowed) for port in running.design.interface.inputs]
 
 
 def features_within(dataset: Dataset, interface: Interface) -> tuple[Feature, ...]:
@@ -73,17 +63,10 @@ def features_within(dataset: Dataset, interface: Interface) -> tuple[Feature, ..
     _class_codes(dataset.classes.tolist(), interface)
     features = dataset.select(port.feature for port in interface.inputs)
     for feature, port in zip(features, interface.inputs, strict=True):
-        faults = {
-            "has gaps": feature.gaps and not port.missing_port,
-            "has fractions": feature.kind == "real" and port.kind == "integer",
-            "holds text": feature.kind == "category" and port.kind != "category",
-        }
-        for fault in filter(faults.__getitem__, faults):
+        if fault := port.cannot_carry(feature.kind, feature.gaps):
             raise ValueError(f"{feature.name!r} {fault}, which the core's {port} port cannot carry")
     return tuple(
-        replace(feature, kind="category", categories=port.categories)
-        if port.kind == "category"
-        else feature
+        replace(feature, kind="category", categories=port.categories) if port.is_text else feature
         for feature, port in zip(features, interface.inputs, strict=True)
     )
 

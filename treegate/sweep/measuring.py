@@ -14,7 +14,6 @@ from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.options import TrainOptions
 from treegate.results.scores import Scores, attack_class
-from treegate.stages.measure import core_area, estimated_luts
 from treegate.stages.train import Trained, train
 
 _TIMED_FLOWS, _TIMINGS = 100_000, 3
@@ -77,9 +76,9 @@ def _detection(scores: Scores) -> dict[str, float]:
 def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[str, Any]:
     if estimate:
         unknown = dict.fromkeys(("flip_flops", "block_rams", "mhz"))
-        return {"luts": estimated_luts(design, device.lut_size), "estimated": True, **unknown}
+        return {"luts": design.engine.estimate(device.lut_size), "estimated": True, **unknown}
     mhz = clock_rate(design.core, design.interface.core_name, device) if timing else None
-    return {**asdict(core_area(design, device)), "estimated": False, "mhz": mhz}
+    return {**asdict(design.engine.count(design.core, device)), "estimated": False, "mhz": mhz}
 
 
 def _software_rate(design: Design, flows: pd.DataFrame) -> int:

@@ -9,7 +9,8 @@ from itertools import islice, product
 from numbers import Integral
 from typing import Any
 
-from treegate.hwgen.cost.timing import check_router
+from treegate.hwgen.compile import engine_for
+from treegate.hwgen.cost.targets import check_router
 from treegate.keywords import Sizes
 from treegate.options import SweepOptions, check_method
 from treegate.rank.base import check_size
@@ -78,10 +79,10 @@ def check_points(options: SweepOptions) -> None:
     for method in options.methods:
         check_method(method)
     for model, budget in product(axis(options, "model"), axis(options, "max_luts")):
-        hardware = check_training(at_point(options, model=model, max_luts=budget))
+        check_training(at_point(options, model=model, max_luts=budget))
         if options.estimate and model != "tree":
             raise ValueError(f"`estimate` knows single trees only, not the model {model!r}")
-    if options.estimate and hardware.in_memory:
+    if options.estimate and not engine_for(options).has_estimate:
         raise ValueError("`estimate` knows only the network engine: synthesize a memory core")
     if options.timing:
-        check_router(hardware.device)
+        check_router(options.device)

@@ -29,6 +29,7 @@ class MemoryEngine(Engine):
     """A single tree in block RAM, one memory for each level. Its cores can be reloadable."""
 
     max_latency = CLOCKS_PER_LEVEL * MAX_LEVELS + 1
+    has_estimate = False
     unprovable = "`formal` cannot cover the memory engine"
 
     @classmethod
