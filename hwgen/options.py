@@ -13,7 +13,9 @@ TargetName = Annotated[str, f"the FPGA family: {', '.join(TARGETS)}"]
 
 @dataclass(frozen=True, kw_only=True)
 class Hardware:
-    """Hardware"""
+    """How a model becomes a core. `stages` and `mhz` each set the pipeline; give at most one."""
+
+    HEADING = "hardware"
 
     target: TargetName = "xc7"
     stages: Annotated[int | None, "clocks of latency (default: enough for a high rate)"] = None
