@@ -1,6 +1,8 @@
 """How well a design classifies the held-out flows."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,8 @@ from treegate.hwgen.model.interface import Label
 class Scores:
     """`confusion[truth, verdict]` counts flows; its last row is for classes unseen in training.
 
-    *Novel* flows have a combination of feature values that no training flow has. A rate is `None`
-    where no flow defines it.
+    `unseen` parts that row by class. *Novel* flows have a combination of feature values that no
+    training flow has. A rate is `None` where no flow defines it.
     """
 
     classes: tuple[Label, ...]
@@ -22,6 +24,7 @@ class Scores:
     confusion: NDArray[np.int64]
     novel_flows: int
     novel_correct: int
+    unseen: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def flows(self) -> int:
@@ -52,7 +55,28 @@ class Scores:
     def macro_f1(self) -> float:
         """The mean over the classes that have test flows or verdicts."""
         either = self.confusion.sum(axis=0) + self.support
-        return float(np.mean(2 * self.confusion.diagonal()[either > 0] / either[either > 0]))
+        scores = 2 * self.confusion.diagonal()[either > 0] / either[either > 0]
+        return float(scores.sum() / (len(scores) + len(self.unseen)))
+
+    @property
+    def class_recall(self) -> dict[str, float | None]:
+        """By the class's name. A class unseen in training is never found."""
+        known = dict(zip(map(str, self.classes), self.recall, strict=True))
+        return known | dict.fromkeys(self.unseen, 0.0)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have test flows."""
+        return float(np.mean([rate for rate in self.class_recall.values() if rate is not None]))
+
+    @property
+    def mcc(self) -> float:
+        """Matthews' correlation coefficient, from -1 to 1; 0 if all truths or verdicts are one."""
+        verdicts = self.confusion.sum(axis=0) / self.flows
+        truths = np.array([*self.support, *self.unseen.values()]) / self.flows
+        by_chance = verdicts @ truths[: len(verdicts)]
+        spread = math.sqrt((1 - verdicts @ verdicts) * (1 - truths @ truths))
+        return float((self.accuracy - by_chance) / spread) if spread else 0.0
 
     @property
     def false_alarms(self) -> float | None:
@@ -68,6 +92,8 @@ class Scores:
         """What a bundle records."""
         rates = ("accuracy", "novel_accuracy", "macro_f1", "false_alarms", "recall", "precision")
         return {name: getattr(self, name) for name in rates} | {
+            "balanced_accuracy": self.balanced_accuracy,
+            "mcc": self.mcc,
             "support": self.support,
             "test_flows": self.flows,
             "novel_flows": self.novel_flows,

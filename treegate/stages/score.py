@@ -1,5 +1,6 @@
 """Scoring a design on the held-out flows."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -21,15 +22,18 @@ def score(
     confusion = np.zeros((len(classes) + 1, len(classes)), dtype=np.int64)
     seen = pd.Index(_fingerprints(training.X)).unique()
     novel_flows = novel_correct = 0
+    unseen: Counter[str] = Counter()
     for batch in held_out(design, dataset, features):
         rows = design.interface.code(batch)
         truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), design.verdicts(rows)
         np.add.at(confusion, (truth, verdicts), 1)
+        unseen.update(map(str, batch[dataset.label][truth < 0]))
         novel = seen.get_indexer(pd.Index(_fingerprints(rows))) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
     benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
-    return Scores(design.interface.classes, benign, confusion, novel_flows, novel_correct)
+    labels = design.interface.classes
+    return Scores(labels, benign, confusion, novel_flows, novel_correct, dict(unseen))
 
 
 def held_out(
