@@ -18,10 +18,10 @@ from enum import StrEnum
 MICROSECONDS = 1_000_000
 # Hardware time wraps at 32 bits, and a difference with the top bit set is a step back.
 WRAPPING_GAP_BITS = 31
-# A whole flow is only measured in software. These hold 8 years, and 10^12 packets.
+# A whole flow is only measured in software. These hold 8 years, 4 billion packets and 281 TB.
 WHOLE_GAP_BITS = 48
-WHOLE_COUNT_BITS = 40
-WHOLE_SUM_BITS = 56
+WHOLE_COUNT_BITS = 32
+WHOLE_SUM_BITS = 48
 MAX_PACKETS = 255
 MAX_IDLE_SECONDS = 1_000_000
 

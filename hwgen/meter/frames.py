@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -43,4 +44,5 @@ class Frames:
         return self.data[self.bounds[index] : self.bounds[index + 1]].tobytes()
 
     def __iter__(self) -> Iterator[bytes]:
-        return (self[index] for index in range(len(self)))
+        data = self.data.tobytes()
+        return (data[start:end] for start, end in pairwise(self.bounds.tolist()))
