@@ -21,6 +21,7 @@ from cocotbext.axi import AxiStreamBus, AxiStreamFrame, AxiStreamSink, AxiStream
 STIMULUS = json.loads(Path("stimulus.json").read_text())
 FLOWS: list[int] = [int(flow, 16) for flow in STIMULUS["flows"]]
 VERDICTS: list[int] = STIMULUS["verdicts"]
+PADDING = int(STIMULUS["padding"], 16)
 LATENCY: int = STIMULUS["latency"]
 STREAM_LATENCY: int = STIMULUS["stream_latency"]
 Path("started").touch()
@@ -129,7 +130,9 @@ class Stream:
         await self.tick()
 
     def send(self, flows: list[int]) -> list[list[int]]:
-        """Queue the flows in frames of random lengths; gives the TUSER of each frame's beats."""
+        """Queue the flows, with random padding, in frames of random lengths. Gives the TUSER of
+        each frame's beats."""
+        flows = [flow | (self.chance.getrandbits(PADDING.bit_length()) & PADDING) for flow in flows]
         frames, start = [], 0
         while beats := flows[start : start + self.chance.randint(1, 7)]:
             frames.append([self.chance.getrandbits(len(self.dut.s_axis_tuser)) for _ in beats])

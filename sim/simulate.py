@@ -49,6 +49,7 @@ def run_benches(
         "flows": hexadecimal(interface, flows.words),
         "verdicts": flows.verdicts.tolist(),
         "outermost": hexadecimal(interface, outermost_words(interface)),
+        "padding": f"{interface.padding:x}",
         "latency": interface.latency,
         "stream_latency": interface.stream_latency,
         "bus_inputs": [name for name, (way, _) in interface.bus.items() if way == "input"],

@@ -26,12 +26,21 @@ def test_a_boosters_file_becomes_a_verified_bundle(tmp_path):
     assert np.array_equal(treegate.predict(tmp_path / "out", flows), model.predict(flows[FEATURES]))
 
 
-@pytest.mark.parametrize(("check", "most_bytes"), [(False, 10**9), (None, 100)])
-def test_an_unchecked_core_says_so_and_verifies_later(tmp_path, monkeypatch, check, most_bytes):
-    monkeypatch.setattr("treegate.api.generate.MOST_CHECKED_BYTES", most_bytes)
+@pytest.mark.slow
+def test_a_large_core_is_simulated_and_only_its_count_waits(tmp_path, monkeypatch):
+    monkeypatch.setattr("treegate.api.generate.MOST_COUNTED_BYTES", 100)
     flows = treegate.synthetic(300)
     model = DecisionTreeClassifier(max_depth=2).fit(flows[FEATURES], flows["Label"])
-    result = treegate.generate(model, flows, tmp_path, check=check)
+    result = treegate.generate(model, flows, tmp_path)
+    assert [result.to_dict()[key] for key in ("luts", "mismatches")] == [None, 0]
+    assert {check.tool for check in result.verification.checks} == {"verilator"}
+    assert "neither simulated" not in (tmp_path / "report.html").read_text()
+
+
+def test_an_unchecked_core_says_so_and_verifies_later(tmp_path):
+    flows = treegate.synthetic(300)
+    model = DecisionTreeClassifier(max_depth=2).fit(flows[FEATURES], flows["Label"])
+    result = treegate.generate(model, flows, tmp_path, check=False)
     assert [result.to_dict()[key] for key in ("luts", "mismatches")] == [None, None]
     assert any(line.startswith("Not checked") for line in summaries.result(result))
     assert "neither simulated nor synthesized" in (tmp_path / "report.html").read_text()

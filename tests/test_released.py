@@ -51,4 +51,5 @@ def test_a_sweep_replaces_a_released_one_and_keeps_its_keys(tmp_path):
     now = json.loads((folder / "sweep.json").read_text())
     assert then.keys() <= now.keys()
     assert then["points"][0].keys() <= now["points"][0].keys()
-    assert not list(folder.glob("*.edited"))
+    # A released index cannot show whether it was edited, so it is kept.
+    assert [path.name for path in folder.glob("*.edited")] == ["sweep.json.edited"]

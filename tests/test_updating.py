@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -40,12 +42,34 @@ def test_update_leaves_the_bundle_and_writes_another_with_the_image(bundle, tmp_
     assert main(command) == 0
     result = json.loads(capsys.readouterr().out)
 
-    (new,) = (bundle / "updates").iterdir()
+    (new,) = (bundle / "updates").glob("*/")
+    fusesoc = [
+        sys.executable,
+        "-m",
+        "fusesoc.main",
+        "--cores-root",
+        bundle,
+        "core",
+        "show",
+        "classifier",
+    ]
+    shown = subprocess.run(fusesoc, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert str(bundle) in shown and "updates" not in shown.replace(str(bundle), "")
     assert contents(bundle) == before and result["image"] == str(new / "classifier_image.bin")
     assert result["reload"] == json.loads(before["manifest.json"])["reload"]
     assert treegate.predict(new, FLOWS).tolist() == labels
     assert treegate.predict(bundle, FLOWS).tolist() == ["low", "low", "mid", "high"]
     assert contents(new)["classifier.v"] == before["classifier.v"]
+
+
+def test_the_running_cores_bundle_is_never_replaced(bundle, tmp_path):
+    before, link = contents(bundle), tmp_path / "link"
+    link.symlink_to(bundle)
+    with pytest.raises(ValueError, match="another `output`"):
+        treegate.update(bundle, fitted(["mid", "high", "high", "low"]), link)
+    with pytest.raises(ValueError, match="another `output`"):
+        treegate.build(FLOWS.assign(label="low"), bundle, within=bundle)
+    assert contents(bundle) == before
 
 
 def test_no_image_is_written_if_the_bundles_own_verilog_cannot_take_it(tmp_path):

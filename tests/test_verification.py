@@ -8,7 +8,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
-from treegate import verify
+from treegate import predict, verify
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.storage import dump_model
@@ -33,7 +33,14 @@ def off_by_one(bundle):
 def test_a_good_bundle_passes_every_check_with_no_data(bundle, tmp_path):
     result = verify(bundle, formal=True, junit=tmp_path / "ci/junit.xml", failures=tmp_path / "f")
     assert result.passed and result.proved and result.flows == result.directed_flows > 100
-    assert {check.tool for check in result.checks} == {"icarus", "verilator", "golden", "formal"}
+    assert {check.tool for check in result.checks} == {
+        "icarus",
+        "verilator",
+        "golden",
+        "files",
+        "c",
+        "formal",
+    }
     assert json.loads(json.dumps(result.to_dict()))["coverage"]["thresholds_hit"] == 2
     report = ElementTree.parse(tmp_path / "ci/junit.xml")
     assert len(report.findall(".//testcase")) == len(result.checks)
@@ -103,10 +110,17 @@ def test_a_protocol_fault_counts_and_leaves_a_waveform(bundle, tmp_path, monkeyp
     assert "m_axis_tready" in (result.failures / "waveform.vcd").read_text()
 
 
+def test_a_wrapper_that_reads_the_padding_fails():
+    flag = cores.mixed().interface.fields[-1].offset
+    reads_byte = rf"s_axis_tdata\[{flag}\]", f"(|s_axis_tdata[{flag + 7}:{flag}])"
+    result = check_design(mutants.edited(cores.mixed(), "wrapper", *reads_byte), [], sim="icarus")
+    assert "full_rate" in {check.test for check in result.checks if not check.passed}
+
+
 def test_golden_vectors_catch_a_model_and_core_that_changed_together(off_by_one, tmp_path):
     (off_by_one / "model.skops").write_bytes(dump_model(cores.stairs(first=100).model))
     result = verify(off_by_one, sim="icarus", failures=tmp_path / "f")
-    assert [check.tool for check in result.checks if not check.passed] == ["golden"]
+    assert [check.tool for check in result.checks if not check.passed] == ["golden", "c"]
 
 
 def test_text_in_the_failing_flows_is_no_formula(tmp_path):
@@ -115,16 +129,21 @@ def test_text_in_the_failing_flows_is_no_formula(tmp_path):
     assert result.examples[0].given == "code 3"
     services = set(pd.read_csv(tmp_path / "f/failing_flows.csv")["service"])
     assert "'=1+1" in services and "=1+1" not in services
+    replayed = predict(tmp_path / "b", tmp_path / "f/failing_flows.csv")
+    assert replayed.tolist() == [found.expected for found in result.examples]
 
 
 def test_bad_input_is_refused_and_no_file_is_lost(bundle, tmp_path):
     with pytest.raises(ValueError, match="no column 'bytes'"):
         verify(bundle, FLOWS[["TTL"]])
+    (tmp_path / "none.csv").write_text("ttl,bytes\n")
+    with pytest.raises(ValueError, match="no flows"):
+        verify(bundle, tmp_path / "none.csv")
     with pytest.raises(ValueError, match="'ttl' has a gap"):
         verify(bundle, FLOWS.assign(TTL=np.nan), sim="icarus")
     with pytest.raises(ValueError, match="'icarus' or 'verilator', not 'ghdl'"):
         verify(bundle, sim="ghdl")
-    with pytest.raises(FileExistsError, match="no JUnit report"):
+    with pytest.raises(FileExistsError, match="not a JUnit report"):
         verify(bundle, junit=bundle / "classifier.v")
     (tmp_path / "waveform.vcd").write_text("mine")
     with pytest.raises(FileExistsError, match=r"waveform\.vcd would be replaced"):

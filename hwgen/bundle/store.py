@@ -1,5 +1,6 @@
 """Writing a design as a bundle, and opening one."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,23 +20,38 @@ MODEL = "model.skops"
 class Bundle:
     """A design with its Verilog as it stands in `folder` now, edited or not.
 
-    `figures` are the measurements that were recorded when the bundle was written.
+    `figures` are the measurements that were recorded when the bundle was written, and `digests`
+    are its files' SHA-256 at that time.
     """
 
     folder: Path
     design: Design
     figures: Mapping[str, Any]
+    digests: Mapping[str, str]
 
 
 def write_bundle(
     folder: Path, design: Design, figures: Mapping[str, Any], extras: Mapping[str, bytes]
-) -> Bundle:
+) -> None:
     """Write the Verilog, the model and the manifest, and `extras` beside them."""
+    check_same_name(folder, design.interface.name)
     files = {name: text.encode() for name, text in design.verilog.items()}
     files |= {MODEL: dump_model(design.model), **extras}
     contents = {"modules": list(design.modules), "figures": figures}
     publish(folder, files, MANIFEST, describe(design.interface) | contents)
-    return Bundle(folder, design, figures)
+
+
+def check_same_name(folder: Path, name: str) -> None:
+    """A bundle takes the place of the one in its folder, so that must not be another core."""
+    try:
+        present = json.loads((folder / MANIFEST).read_bytes())["name"]
+    except OSError, ValueError, KeyError, TypeError, RecursionError:
+        return  # no bundle is there; whether the files may be replaced is for `publish` to say
+    if present != name:
+        raise FileExistsError(
+            f"{folder} holds the core {present!r}, and a folder holds only one; "
+            f"write {name!r} to another folder"
+        )
 
 
 def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
@@ -61,4 +77,7 @@ def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
     described = len(interface.inputs), list(interface.classes)
     if (model.n_features_in_, model.classes_.tolist()) != described:
         raise ValueError(f"{folder / MODEL} has other features or classes than {MANIFEST} lists")
-    return Bundle(folder, design, contents.figures)
+    features = list(interface.columns)
+    if list(getattr(model, "feature_names_in_", features)) != features:
+        raise ValueError(f"{folder / MODEL} names its features otherwise than {MANIFEST} does")
+    return Bundle(folder, design, contents.figures, contents.files)

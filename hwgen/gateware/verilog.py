@@ -19,6 +19,8 @@ _SCRIPT = (
     "write_verilog -noattr design.v"
 )
 _SECONDS = 3600
+#: No delay depends on it, but simulators object if only some of a design's modules have one.
+TIMESCALE = "`timescale 1ns / 1ps\n"
 _COMPARISON = re.compile(
     r"(?P<head>cell \$(?:[gl][et]|eq|ne) \S+\s+parameter \\A_SIGNED 0\s+parameter \\B_SIGNED 0)\s+"
     r"parameter \\A_WIDTH (?P<A_WIDTH>\d+)\s+parameter \\B_WIDTH (?P<B_WIDTH>\d+)\s+"
@@ -113,6 +115,6 @@ def _tidy(module: str, order: Collection[str], partly_used: Sequence[str]) -> st
     if updates := "".join(_PLAIN_UPDATE.findall(body)):
         body = f"{_PLAIN_UPDATE.sub('', body)}  always @(posedge clk) begin\n{updates}  end\n"
     return (
-        f"{head.partition('(')[0]} (\n{ports}\n);\n{body}"
+        f"{TIMESCALE}{head.partition('(')[0]} (\n{ports}\n);\n{body}"
         f"  initial begin\n{''.join(initial)}  end\nendmodule\n"
     )

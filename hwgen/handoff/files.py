@@ -7,14 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.gateware.verilog import TIMESCALE
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.ports import GAP, GAPS
 from treegate.hwgen.model.registers import Register, Status, checksum
 from treegate.hwgen.model.tree import LEAF
 
 USUAL_MHZ = 250
+# Constraints ask for this share of a routed rate, since another router will differ.
+_ROUTED_SHARE = 0.9
+NEVER_OUTPUT = "*(never output)*"
 
 
 def file_names(name: str) -> dict[str, str]:
@@ -44,15 +49,15 @@ def handoff_files(
     verdicts = design.verdicts(interface.decode(golden))
 
     def fill(template: str, **values: Any) -> str:
-        values |= {"design": design, "reload": interface.capacity and _reload(design)}
-        return render("treegate.hwgen.handoff", template, it=interface, files=names, **values)
+        reload = interface.capacity and _reload(design)
+        return _render(template, design, files=names, reload=reload, **values)
 
     # The golden flows reach every leaf. That shows a tree's classes, but not an ensemble's.
     given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
-    period = f"{1000 / min(0.9 * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
+    period = f"{1000 / min(_ROUTED_SHARE * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
-        "data_sheet": fill("README.md", figures=figures, given=given, text=markdown),
-        "header": fill("header.h", **_tables(design.integer_model), string=c_string),
+        "data_sheet": fill("README.md", figures=figures, given=given),
+        "header": fill("header.h", **_tables(design.integer_model)),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
         "fusesoc": fill("fusesoc.core"),
@@ -61,6 +66,18 @@ def handoff_files(
     }
     image = {image_name(interface.name): design.image} if interface.capacity else {}
     return {names[job]: text.encode() for job, text in texts.items()} | image
+
+
+def data_sheet_tables(design: Design) -> str:
+    """The data sheet's tables of ports, codes and classes, without what a build measured."""
+    given = range(len(design.interface.classes))
+    return _render("tables.md", design, given=given, supply={}, recall=None, saturating=[])
+
+
+def _render(template: str, design: Design, **values: Any) -> str:
+    values |= {"it": design.interface, "design": design, "text": markdown, "string": c_string}
+    values |= {"never_output": NEVER_OUTPUT, "timescale": TIMESCALE, "gaps": GAPS, "gap": GAP}
+    return render("treegate.hwgen.handoff", template, **values)
 
 
 def _reload(design: Design) -> dict[str, Any]:

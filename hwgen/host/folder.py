@@ -9,7 +9,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -30,22 +30,46 @@ def publish(
     and one of treegate's that has been edited since is kept under another name.
     """
     digests = {name: _digest(content) for name, content in sorted(files.items())}
-    text = json.dumps({"generator": "treegate", **index, "files": digests}, indent=2)
-    files = {**files, index_name: f"{text}\n".encode()}
+    files = {**files, index_name: _sealed({"generator": "treegate", **index, "files": digests})}
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, fcntl.LOCK_EX):
         earlier = check_replaceable(folder, files, index_name)
         for abandoned in folder.glob(f"{_STAGING}*"):
             shutil.rmtree(abandoned)
         with tempfile.TemporaryDirectory(dir=folder, prefix=_STAGING) as staging:
+            new, old = Path(staging, "new"), Path(staging, "old")
+            new.mkdir()
+            old.mkdir()
             for name, content in files.items():
-                Path(staging, name).write_bytes(content)
+                (new / name).write_bytes(content)
+            for name in earlier:
+                shutil.copy2(folder / name, old, follow_symlinks=False)
             with _uninterrupted():
                 _set_aside_edits(folder, earlier)
-                for name in files:
-                    Path(staging, name).replace(folder / name)
-                for name in earlier.keys() - files.keys():
-                    (folder / name).unlink(missing_ok=True)
+                _swap(folder, [*(earlier.keys() - files.keys()), *files], new, old)
+
+
+def _swap(folder: Path, names: Iterable[str], new: Path, old: Path) -> None:
+    """Make each name in `folder` what it is in `new`, or after a fault what it is in `old`."""
+
+    def take(name: str, source: Path) -> None:
+        if os.path.lexists(source / name):
+            (source / name).replace(folder / name)
+        else:
+            (folder / name).unlink(missing_ok=True)
+
+    with ExitStack() as undo:
+        for name in names:
+            take(name, new)
+            undo.callback(take, name, old)
+        undo.pop_all()
+
+
+def _sealed(index: Mapping[str, Any]) -> bytes:
+    """The index as JSON, with a digest of the rest of it, by which an edit shows."""
+    rest = {key: value for key, value in index.items() if key != "digest"}
+    seal = _digest(json.dumps(rest).encode())
+    return f"{json.dumps(rest | {'digest': seal}, indent=2)}\n".encode()
 
 
 @contextmanager
@@ -107,14 +131,13 @@ def check_replaceable(folder: Path, names: Iterable[str], index_name: str) -> di
     """Refuse names that others' files hold; gives the digests of treegate's files in `folder`."""
     check_writable(folder)
     earlier = _written_before(folder / index_name)
-    ours = set() if earlier is None else {*earlier, index_name}
     for name in (index_name, *names):
-        if name not in ours and os.path.lexists(folder / name):
+        if name not in earlier and os.path.lexists(folder / name):
             raise FileExistsError(
                 f"{folder / name} would be replaced, and no {index_name} there shows that "
                 "treegate wrote it; move it or choose another folder"
             )
-    return earlier or {}
+    return earlier
 
 
 @contextmanager
@@ -128,14 +151,17 @@ def locked(folder: Path, mode: int = fcntl.LOCK_SH) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _written_before(index_path: Path) -> dict[str, str] | None:
+def _written_before(index_path: Path) -> dict[str, str]:
+    """The digests that an index and the files in it had when they were written."""
     try:
         index = json.loads(index_path.read_bytes())
-        files = dict(index["files"]) if index["generator"] == "treegate" else None
-    except OSError, ValueError, KeyError, TypeError:
-        return None
+        if index["generator"] != "treegate":
+            return {}
+        files = dict(index["files"]) | {index_path.name: _digest(_sealed(index))}
+    except OSError, ValueError, KeyError, TypeError, RecursionError:
+        return {}
     here = {path.name for path in index_path.parent.iterdir() if path.is_file()}
-    return None if files is None else {name: files[name] for name in files if name in here}
+    return {name: files[name] for name in files if name in here}
 
 
 def _set_aside_edits(folder: Path, earlier: Mapping[str, str]) -> None:
@@ -144,7 +170,7 @@ def _set_aside_edits(folder: Path, earlier: Mapping[str, str]) -> None:
             copies = (folder / f"{name}.edited{number or ''}" for number in count())
             kept = next(path for path in copies if not os.path.lexists(path))
             shutil.copy2(folder / name, kept)
-            log.warning("%s had been edited; that version is kept as %s", folder / name, kept.name)
+            log.warning("%s may have been edited; it is kept as %s", folder / name, kept.name)
 
 
 @contextmanager

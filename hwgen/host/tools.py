@@ -4,6 +4,8 @@ import contextlib
 import errno
 import logging
 import os
+import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _PREPARE_SECONDS = 1200
 _LEAST_FREE_BYTES = 1 << 20
+_OUT_OF_MEMORY = re.compile("Cannot allocate memory|MemoryError|bad_alloc|memory allocation of")
 
 
 class ToolError(RuntimeError):
@@ -89,8 +92,20 @@ def run_tool(
 
 def failure(name: str, done: subprocess.CompletedProcess[str]) -> str:
     """One line on why a program failed."""
+    if _OUT_OF_MEMORY.search(done.stdout):
+        cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if cap == resource.RLIM_INFINITY:
+            return f"{name} ran out of memory"
+        return (
+            f"{name} ran out of memory under this shell's cap of {cap / 1e9:.1f} GB on address "
+            "space (ulimit -v); Yosys and nextpnr reserve over 4.4 GB, though they use far less"
+        )
+    if done.returncode == -signal.SIGKILL:
+        return f"{name} was killed, as happens when the machine or container runs out of memory"
     lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
-    cause = next((line for line in lines if "error" in line.lower()), lines[-1])
+    # A Python traceback ends with its cause; other programs start with theirs.
+    errors = [line for line in lines if "error" in line.lower()] or lines[-1:]
+    cause = errors[-1] if "Traceback (most recent call last)" in done.stdout else errors[0]
     return f"{name} failed: {cause.strip()}"
 
 

@@ -85,6 +85,12 @@ class Interface:
         return self.fields[-1].offset + _whole_bytes(self.fields[-1].width)
 
     @property
+    def padding(self) -> int:
+        """A mask of the bits of `s_axis_tdata` that lie between fields, and mean nothing."""
+        used = sum(((1 << field.width) - 1) << field.offset for field in self.fields)
+        return (1 << self.flow_width) - 1 - used
+
+    @property
     def verdict_width(self) -> int:
         """Bits of `m_axis_tdata`."""
         return self.generation_offset + (GENERATION_WIDTH if self.capacity else 0)

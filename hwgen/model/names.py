@@ -1,4 +1,4 @@
-"""Users' column names as identifiers that are legal and distinct in Verilog, C and C++."""
+"""Users' column names as identifiers that are legal and distinct in Verilog, VHDL, C and C++."""
 
 import re
 from collections.abc import Iterable
@@ -40,6 +40,16 @@ _TAKEN = """
     eval eval_step eval_end_step name rootp threads trace contextp
 """
 RESERVED = frozenset([*(_KEYWORDS + _TAKEN).split(), *BUS])
+# A VHDL design must name each port to use the core. Stored bundles may have ports of these names.
+_VHDL = """
+    abs access after all architecture array assume_guarantee attribute block body buffer bus
+    component configuration constant disconnect downto elsif entity exit fairness file generic
+    group guarded impure in inertial is label linkage literal loop map mod next of on open others
+    out port postponed procedure range record reject rem report restrict_guarantee rol ror select
+    severity shared signal sla sll sra srl subtype then to transport unaffected units variable
+    view vmode vpkg vprop vunit when
+"""
+_AVOIDED = RESERVED | set(_VHDL.split())
 _LONGEST = 48
 _IDENTIFIER = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
@@ -49,7 +59,7 @@ def identifiers(names: Iterable[str]) -> list[str]:
     chosen: dict[str, None] = {}
     for name in names:
         stem = re.sub(r"[^a-z0-9]+", "_", name.lower())[:_LONGEST].strip("_")
-        if not stem[:1].isalpha() or stem in RESERVED or stem.endswith("_t"):
+        if not stem[:1].isalpha() or stem in _AVOIDED or stem.endswith("_t"):
             stem = f"f_{stem}_in".replace("__", "_")
         candidate, number = stem, 1
         while candidate in chosen:

@@ -30,6 +30,11 @@ from treegate.hwgen.model.formats import (
 type Raw = str | int | float | None
 type Values = Literal["integer", "real", "category"]
 
+#: The category of a cell that holds nothing, and the ways in which flow files write that.
+GAP = "-"
+GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
+
+_FORMULAS = ("=", "+", "-", "@")
 _FLOAT32_SIGN = 1 << 31
 _MOST_CATEGORIES_NAMED = 5
 
@@ -37,11 +42,15 @@ _MOST_CATEGORIES_NAMED = 5
 def category_codes(categories: Sequence[str], texts: Iterable[object]) -> NDArray[np.float64]:
     """Each text's place in `categories`. Any other text gets the code after the last.
 
-    >>> category_codes(["tcp", "udp"], ["udp", "gre"])
-    array([1., 2.])
+    A spreadsheet's apostrophe before text that looks like a formula does not count.
+
+    >>> category_codes(["tcp", "->"], ["tcp", "gre", "'->"])
+    array([0., 2., 1.])
     """
-    codes = pd.Index(categories, dtype=str).get_indexer(pd.Index(texts, dtype=str))
-    return np.where(codes < 0, len(categories), codes).astype(np.float64)
+    known = {f"'{text}": code for code, text in enumerate(categories) if text.startswith(_FORMULAS)}
+    known |= {text: code for code, text in enumerate(categories)}
+    places = pd.Index(list(known), dtype=str).get_indexer(pd.Index(texts, dtype=str))
+    return np.array([*known.values(), len(categories)], dtype=np.float64)[places]  # -1 is unseen
 
 
 @dataclass(frozen=True)
@@ -336,7 +345,7 @@ class CategoryInput(Input):
         return self.categories[int(value)] if known else f"(unseen, code {value:.0f})"
 
     def unseen(self, values: NDArray[np.float64]) -> int:
-        return int((values == len(self.categories)).sum())
+        return int((values == len(self.categories)).sum()) if self.categories else 0
 
     @property
     def format(self) -> str:
@@ -353,7 +362,7 @@ class CategoryInput(Input):
 
     @property
     def c_member(self) -> str:
-        return f"const char *{self.port}; /* UTF-8; NULL counts as unseen */"
+        return f"const char *{self.port}; /* UTF-8 in form NFC; NULL counts as unseen */"
 
     def c_word(self, prefix: str, value: str) -> str:
         return f"{prefix}_code_({value}, codes_of_{self.port})"

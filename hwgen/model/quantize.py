@@ -27,6 +27,7 @@ from treegate.hwgen.model.ports import (
 from treegate.hwgen.model.tree import Tree
 
 USUAL_WIDTH = 32
+_SHORT_VOCABULARY = 16
 
 Width = int | Literal["data"] | None
 
@@ -81,17 +82,33 @@ def column_for(port: Input, narrowed: bool) -> Column:
     )
 
 
-def choose_inputs(columns: Sequence[Column], *trees: Tree) -> tuple[Input, ...]:
-    """A port for each column that holds its data and has all of the trees' thresholds inside."""
+def choose_inputs(
+    columns: Sequence[Column], *trees: Tree, reloadable: bool = False
+) -> tuple[Input, ...]:
+    """A port for each column that holds its data and has all of the trees' thresholds inside.
+
+    The ports of a `reloadable` core must suit later trees too. So they keep every category, and
+    a real feature's is float32: a later threshold would fall between the steps of a fixed one.
+    """
     flagged = [column.name for column in columns if column.gaps]
     names = identifiers([column.name for column in columns] + [f"{n} missing" for n in flagged])
     flags = dict(zip(flagged, names[len(columns) :], strict=True))
     inputs = []
     for index, column in enumerate(columns):
-        tested = thresholds_of(index, trees)
-        port = choose_format(column, [t for t in tested if splits_numbers(t)])
+        tested = list(filter(splits_numbers, thresholds_of(index, trees)))
+        narrowed = replace(column, widest_fixed=0) if reloadable else _needed(column, tested)
+        port = choose_format(narrowed, tested)
         inputs.append(replace(port, port=names[index], missing_port=flags.get(column.name)))
     return tuple(inputs)
+
+
+def _needed(column: Column, thresholds: Sequence[float]) -> Column:
+    """The column without the categories that go wherever unseen text does. They come from the
+    user's flows, and may be private; only a short vocabulary that is in use stays whole."""
+    if thresholds and len(column.categories) <= _SHORT_VOCABULARY:
+        return column
+    kept = max(last_integer_left(thresholds[-1]) + 1, 0) if thresholds else 0
+    return replace(column, categories=column.categories[:kept])
 
 
 def thresholds_of(feature: int, trees: Sequence[Tree]) -> list[float]:

@@ -10,7 +10,7 @@ from treegate.results.origin import origin_of
 from treegate.stages.deliver import check_ready, deliver_trained
 from treegate.stages.rank import choose_features
 from treegate.stages.train import check_training, train
-from treegate.stages.within import hardware_of, open_reloadable
+from treegate.stages.within import hardware_of, hide_from_fusesoc, open_reloadable
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def build(options: BuildOptions) -> Result:
         print(result.accuracy, result.luts)
     """
     origin = origin_of("build", options)
-    running = open_reloadable(options.within) if options.within else None
+    running = open_reloadable(options.within, options.output) if options.within else None
     if running:
         options = options.part(BuildOptions, within=None, **hardware_of(running).given())
     check_training(options)
@@ -38,4 +38,7 @@ def build(options: BuildOptions) -> Result:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
     features, ranking = choose_features(dataset, options, running)
     trained = train(dataset, features, options, running)
-    return deliver_trained(trained, dataset, options, origin, ranking)
+    result = deliver_trained(trained, dataset, options, origin, ranking)
+    if running:
+        hide_from_fusesoc(running, result.folder)
+    return result

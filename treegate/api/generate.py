@@ -10,8 +10,8 @@ from treegate.stages.adopt import adopt
 from treegate.stages.deliver import check_folder, deliver, write_result
 from treegate.stages.read import read_inputs
 
-# Past this much Verilog, simulation and synthesis take minutes where generating took seconds.
-MOST_CHECKED_BYTES = 1_000_000
+# Past this much Verilog, Icarus and synthesis take minutes where generating took seconds.
+MOST_COUNTED_BYTES = 1_000_000
 
 
 @keywords(GenerateOptions)
@@ -20,8 +20,9 @@ def generate(options: GenerateOptions) -> Result:
 
     `data` shows each feature's range and kind. A tree keeps its function on every input; an
     ensemble's leaf values are rounded, finely. `snap` lets thresholds and leaf values move as far
-    as no flow in `data` changes class. `check` verifies every flow in `data` and counts the LUTs
-    first; by default that is done unless the core passes `MOST_CHECKED_BYTES`.
+    as no flow in `data` changes class. The core is verified on directed flows and all of `data`,
+    and its LUTs are counted. Past 1 MB of Verilog one simulator runs and the count is left to
+    `synth`, unless `check` is true. With `check=False`, nothing is verified or counted.
     """
     check_folder(options.output, options)
     adopted = adopt(options)
@@ -29,8 +30,10 @@ def generate(options: GenerateOptions) -> Result:
     draft = Result(Path(options.output), design, changed=adopted.changed if options.snap else None)
     if len(design.trees) > 1 or adopted.changed:
         draft = replace(draft, agreement=(adopted.flows - adopted.changed, adopted.flows))
-    if options.check or (options.check is None and len(design.core) <= MOST_CHECKED_BYTES):
-        flows = read_inputs(options.data, design.interface, options)
-        return deliver(draft, adopted.columns, flows, options, options.sim)
-    write_result(draft, adopted.columns)
-    return draft
+    if options.check is False:
+        write_result(draft, adopted.columns)
+        return draft
+    in_full = options.check or len(design.core) <= MOST_COUNTED_BYTES
+    sim = options.sim or (None if in_full else "verilator")
+    flows = read_inputs(options.data, design.interface, options)
+    return deliver(draft, adopted.columns, flows, options, sim, count=in_full)

@@ -28,5 +28,7 @@ def predict(options: PredictOptions) -> NDArray[Any]:
         for port, codes in zip(interface.inputs, rows.T, strict=True):
             unseen[port.feature] += port.unseen(codes)
     for feature, count in (+unseen).items():
-        log.warning("%s flows have a value of %r that training did not", f"{count:,}", feature)
+        log.warning(
+            "%s flows have a value of %r that has no code of its own", f"{count:,}", feature
+        )
     return np.asarray(design.model.classes_[np.concatenate(verdicts)])

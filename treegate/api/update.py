@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
-from treegate.hwgen.model.registers import checksum
 from treegate.keywords import keywords
 from treegate.options import UpdateOptions
 from treegate.results.bundle import Result
 from treegate.stages.adopt import adopt_within
 from treegate.stages.deliver import check_ready, deliver
 from treegate.stages.read import read_inputs
-from treegate.stages.within import columns_of, hardware_of, open_reloadable
+from treegate.stages.within import (
+    columns_of,
+    hardware_of,
+    hide_from_fusesoc,
+    open_reloadable,
+    update_folder,
+)
 
 
 @keywords(UpdateOptions)
@@ -20,10 +25,12 @@ def update(options: UpdateOptions) -> Result:
     only after it has been loaded into `bundle`'s Verilog in simulation, and has given the tree's
     verdicts there. A tree that does not fit is refused with the limit that it exceeds.
     """
-    running = open_reloadable(options.bundle)
+    running = open_reloadable(options.bundle, options.output)
     design, hardware = adopt_within(running, options), hardware_of(running)
-    output = options.output or running.folder / "updates" / f"{checksum(design.image):08x}"
+    output = options.output or update_folder(running, design)
     check_ready(output, hardware, options.sim)
     flows = () if options.data is None else read_inputs(options.data, design.interface, options)
     draft = Result(Path(output), design, supply=running.figures.get("supply"))
-    return deliver(draft, columns_of(running), flows, hardware, options.sim, running.design)
+    result = deliver(draft, columns_of(running), flows, hardware, options.sim, running.design)
+    hide_from_fusesoc(running, result.folder)
+    return result

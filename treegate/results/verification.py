@@ -36,7 +36,7 @@ class Mismatch:
         steps = list(self.path)
         if len(steps) > _SHOWN_STEPS:
             steps[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = ["..."]
-        other = "vectors" if self.tool == "golden" else "Verilog"
+        other = {"golden": "vectors", "c": "C header"}.get(self.tool, "Verilog")
         return [
             f"Mismatch ({self.tool}): the model gives {self.expected}, the {other} {self.given}",
             f"  flow: {flow_text(self.flow)}",

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from treegate.options import VerifyOptions
 from treegate.results.verification import Mismatch, Verification
 from treegate.sim.checks import KEPT_FLOWS, Check, Flows, WrongVerdict, compare
 from treegate.sim.directed import coverage, directed_words, distinct
+from treegate.sim.handoff import check_handoff
 from treegate.sim.proof import prove
 from treegate.sim.reload import Load, run_reloads
 from treegate.sim.simulate import TESTS
@@ -29,8 +31,12 @@ def check_bundle(
     bundle: Bundle, flows: Iterable[pd.DataFrame] | None, options: VerifyOptions
 ) -> tuple[Verification, Flows]:
     """What the checks find in a bundle as it stands, and the flows that the cocotb tests got."""
-    golden, load = _golden(bundle), _load(bundle)
-    return _check(bundle.design, flows, golden, load, options.sim, options.formal, options.timeout)
+    design = bundle.design
+    if flows is not None:
+        flows = _not_empty(flows)
+    return _check(
+        design, flows, bundle, _load(bundle), options.sim, options.formal, options.timeout
+    )
 
 
 def check_design(
@@ -62,13 +68,14 @@ def extra_names(name: str) -> list[str]:
 def _check(
     design: Design,
     batches: Iterable[pd.DataFrame] | None,
-    golden: Flows | None,
+    bundle: Bundle | None,
     load: Load | None,
     sim: Simulator | None,
     formal: bool,
     timeout: float,
 ) -> tuple[Verification, Flows]:
-    """The result, and the flows that the cocotb tests got."""
+    """The result, and the flows that the cocotb tests got. A `bundle` adds its other files."""
+    golden = _golden(bundle) if bundle else None
     tools = find_simulators(sim)
     words, checks = directed_words(design), []
     if golden is not None:
@@ -79,6 +86,8 @@ def _check(
     rows = map(design.interface.code, () if batches is None else batches)
     simulation = simulate(design, tools, directed, rows, timeout)
     checks = [*simulation.checks, *checks]
+    if bundle is not None:
+        checks += check_handoff(bundle, directed, tools, timeout)
     if load is not None:
         checks += run_reloads(design, load, tools, simulation.benched, timeout)
     if formal:
@@ -98,13 +107,21 @@ def _check(
     return result, simulation.benched
 
 
+def _not_empty(batches: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:
+    """The same batches. Data with no flows is refused, since nothing could fail on it."""
+    filled = (batch for batch in batches if len(batch))
+    first = next(filled, None)
+    if first is None:
+        raise ValueError("the data holds no flows")
+    return chain([first], filled)
+
+
 def _golden(bundle: Bundle) -> Flows | None:
     """The golden vectors, with the verdicts recorded beside them."""
     interface = bundle.design.interface
     path = bundle.folder / file_names(interface.name)["vectors"]
     if not path.exists():
-        log.warning("%s is missing, so no golden vectors are checked", path)
-        return None
+        return None  # `check_handoff` says so
     try:
         words, verdicts = read_vectors(interface, path.read_text(encoding="utf-8"))
     except ValueError as error:

@@ -10,7 +10,7 @@ import pandas as pd
 from treegate.flows import Dataset
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
-from treegate.hwgen.bundle.store import MODEL, write_bundle
+from treegate.hwgen.bundle.store import MODEL, check_same_name, write_bundle
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.host.folder import check_replaceable
 from treegate.hwgen.host.tools import together
@@ -44,6 +44,7 @@ def check_ready(output: Folder, hardware: Hardware, sim: Simulator | None) -> No
 def check_folder(output: Folder, hardware: Hardware) -> None:
     names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
     names += [image_name(hardware.name)] * hardware.reloadable
+    check_same_name(Path(output), hardware.name)
     check_replaceable(Path(output), names + extra_names(hardware.name), MANIFEST)
 
 
@@ -54,8 +55,9 @@ def deliver(
     hardware: Hardware,
     sim: Simulator | None,
     running: Design | None = None,
+    count: bool = True,
 ) -> Result:
-    """Verify the draft's design on `flows` and count its cells; write it only if it passes.
+    """Verify the draft's design on `flows` and `count` its cells; write it only if it passes.
 
     `running` is the reloadable core, if any, into which the design is going to be loaded. The
     cost is then that core's, whose count is as a rule in the cache.
@@ -67,7 +69,9 @@ def deliver(
         return verification
 
     counted, timing = running or draft.design, hardware.mhz is not None
-    verification, cost = together(verified, lambda: measure(counted, hardware.target, timing))
+    verification, cost = together(
+        verified, lambda: measure(counted, hardware.target, timing) if count else None
+    )
     result = replace(draft, cost=cost, verification=verification)
     if result.passed:
         write_result(result, columns)

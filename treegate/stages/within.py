@@ -19,16 +19,35 @@ from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
 from treegate.hwgen.compile import compile_within
 from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.quantize import Column, column_for
+from treegate.hwgen.model.registers import checksum
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
 from treegate.keywords import Folder
 from treegate.options import CoreOptions
 
 
-def open_reloadable(folder: Folder) -> Bundle:
+def open_reloadable(folder: Folder, output: Folder | None) -> Bundle:
+    """The bundle of the running core, for which a new one is to be written to `output`."""
     bundle = open_bundle(folder)
     if bundle.design.interface.capacity is None:
         raise ValueError(f"the core in {folder} takes no other model: it was not made `reloadable`")
+    if output is not None and Path(output).exists() and Path(output).samefile(folder):
+        raise ValueError(
+            f"{folder} holds the running core's model and the image that rolls back to it; "
+            "give another `output`"
+        )
     return bundle
+
+
+def update_folder(running: Bundle, design: Design) -> Path:
+    """Where a new tree's bundle goes if the user names no folder."""
+    return running.folder / "updates" / f"{checksum(design.image):08x}"
+
+
+def hide_from_fusesoc(running: Bundle, folder: Path) -> None:
+    """FuseSoC searches subfolders, and would take a bundle inside the running one in its place."""
+    outer, inner = running.folder.resolve(), folder.resolve()
+    if inner.is_relative_to(outer) and inner.exists():
+        (outer / inner.relative_to(outer).parts[0] / "FUSESOC_IGNORE").touch()
 
 
 def hardware_of(running: Bundle) -> CoreOptions:
@@ -104,10 +123,9 @@ def check_codes(model: Path, interface: Interface) -> None:
         return
     theirs = {port.feature: port for port in open_bundle(model.parent).design.interface.inputs}
     for name, ours in match(theirs, [port.feature for port in interface.inputs]).items():
-        if (
-            theirs[name].categories
-            != next(p for p in interface.inputs if p.feature == ours).categories
-        ):
+        # Their list may stop where the codes cease to matter to their model.
+        known = theirs[name].categories
+        if next(p for p in interface.inputs if p.feature == ours).categories[: len(known)] != known:
             raise ValueError(
                 f"{model} has other codes for {name!r} than the core; fit it with `within`"
             )

@@ -137,9 +137,14 @@ class MemoryCore(wiring.Component):
 
 
 def block_style(layout: Layout) -> dict[str, str | int]:
-    """The attributes that ask synthesis for block RAM. Flows never read the bank that is being
-    written, so no logic need guard against that."""
-    return {"ram_style": "block", "no_rw_check": 1} if layout.capacity else {"rom_style": "block"}
+    """The attributes that ask synthesis for block RAM: Vivado's and Yosys's, then Quartus's.
+
+    Flows never read the bank that is being written, so no logic need guard against that.
+    Quartus names only a family's own blocks; on other families it warns, and chooses for itself.
+    """
+    if layout.capacity:
+        return {"ram_style": "block", "no_rw_check": 1, "ramstyle": "no_rw_check"}
+    return {"rom_style": "block", "romstyle": "M10K"}
 
 
 def _key(word: Value, port: Input, width: int) -> Value:

@@ -121,15 +121,13 @@ class MemoryEngine(Engine):
 
 
 def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> Layout:
-    """A core with room for later trees. A real feature's port is float32, since the thresholds of
-    a later tree would fall between the steps of a fixed-point one."""
+    """A core with room for later trees."""
     for column in columns:
         if column.kind == "real" and isinstance(column.width, int):
             raise ValueError(
                 f"a reloadable core takes {column.name!r} as float32, so it can be given no width"
             )
-    columns = [replace(column, widest_fixed=0) for column in columns]
-    model = integer_model(tree, choose_inputs(columns, tree))
+    model = integer_model(tree, choose_inputs(columns, tree, reloadable=True))
     sizes = [level.size for level in lay_out(model).levels]
     return lay_out(model, with_room(sizes, hardware.levels, hardware.level_nodes))
 

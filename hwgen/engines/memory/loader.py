@@ -14,7 +14,9 @@ from treegate.hwgen.model.registers import GENERATION_WIDTH, Register, Status
 
 
 class Loader(wiring.Component):
-    """Takes one word of an image every three clocks at best, and always answers OKAY.
+    """Takes one word of an image every three clocks at best.
+
+    A write of only some of a word's bytes is not made, and is answered with SLVERR.
 
     `store` has a bit for each level, which writes `node` at `index` of the spare bank. `generation`
     counts swaps, and its low bit is the active bank. Reset abandons a load, and keeps the
@@ -97,7 +99,10 @@ class Loader(wiring.Component):
         offered = self.s_axil_awvalid & self.s_axil_wvalid
         m.d.sync += taking.eq(offered & ~taking & ~answering)
         m.d.sync += answering.eq(taking | answering & ~self.s_axil_bready)
-        m.d.comb += [self.s_axil_wready.eq(taking), self.s_axil_bresp.eq(0)]
+        strobes, refused = self.s_axil_wstrb, Signal(name="write_refused")
+        with m.If(taking):
+            m.d.sync += refused.eq(strobes.any() & ~strobes.all())
+        m.d.comb += [self.s_axil_wready.eq(taking), self.s_axil_bresp.eq(Cat(0, refused))]
 
         word, pulses = Signal(WORD, name="word", reset_less=True), []
         m.d.sync += word.eq(self.s_axil_wdata)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -43,6 +44,24 @@ def test_a_bundle_holds_any_number_of_modules(tmp_path):
     design = cores.stairs().with_module("classifier_more", "module classifier_more; endmodule\n")
     assert open_bundle(cores.bundle(tmp_path, design)).design.modules == design.modules
     assert "classifier_more.v" in (tmp_path / "classifier.core").read_text()
+
+
+def test_a_core_of_another_name_does_not_replace_the_first(folder):
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    design = cores.stairs()
+    with pytest.raises(FileExistsError, match="holds the core 'classifier'"):
+        cores.bundle(folder, replace(design, interface=replace(design.interface, name="other")))
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_feature_names_that_are_not_the_models_are_refused(tmp_path):
+    folder = shutil.copytree(FORMAT_1.with_name("released") / "tree", tmp_path / "tree")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    one, other = manifest["inputs"][1::2]
+    one["feature"], other["feature"] = other["feature"], one["feature"]
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(ValueError, match="names its features otherwise"):
+        open_bundle(folder)
 
 
 def test_a_bundle_gives_back_its_design(tmp_path):

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from support.cores import stairs
+from treegate.hwgen.cost import timing
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
@@ -53,3 +54,12 @@ def test_longer_logic_routes_slower(target):
 def test_timing_needs_an_open_router():
     with pytest.raises(ValueError, match="`target` of ecp5 or ice40"):
         clock_rate("", "core", TARGETS["xc7"])
+
+
+def test_a_rate_is_not_recalled_from_another_version_of_nextpnr(monkeypatch):
+    keys = []
+    monkeypatch.setattr(timing, "cached_result", lambda part, key, *_: keys.append(key))
+    for router in ("1", "2"):
+        monkeypatch.setattr(timing, "tool_version", {"yosys": "1", "nextpnr-ecp5": router}.get)
+        clock_rate("", "core", TARGETS["ecp5"])
+    assert keys[0] != keys[1]

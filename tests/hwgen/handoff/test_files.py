@@ -124,6 +124,15 @@ def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp
     assert done.stdout.splitlines() == expected
 
 
+def test_the_verilog_goes_beside_a_module_with_a_timescale(bundle):
+    (bundle / "mine.v").write_text("`timescale 1ns / 1ps\nmodule mine; classifier c (); endmodule")
+    done = run(
+        "verilator --lint-only -Wno-PINMISSING classifier.v classifier_core.v mine.v", bundle
+    )
+    assert done.returncode == 0, done.stdout
+    assert ".s_axis_tlast(1'b1)" in (bundle / "README.md").read_text()
+
+
 def test_the_verilog_bench_passes_as_the_data_sheet_runs_it(bundle):
     done = run(shell_block(bundle), bundle)
     assert done.returncode == 0 and "PASS" in done.stdout

@@ -93,3 +93,27 @@ def test_a_single_file_replaces_only_its_like(tmp_path):
         with pytest.raises(FileExistsError, match="is not a report"):
             report.write(taken, b"<report>3")
     assert path.read_bytes() == b"mine"
+
+
+def test_an_edited_index_is_kept(tmp_path):
+    write(tmp_path, a=b"1")
+    edited = (tmp_path / "index.json").read_bytes().replace(b"{", b'{\n  "note": "mine",', 1)
+    (tmp_path / "index.json").write_bytes(edited)
+    write(tmp_path, a=b"2")
+    assert contents(tmp_path) == {"a": b"2", "index.json.edited": edited}
+
+
+@pytest.mark.parametrize("failing", ["a", "b", "new", "index.json"])
+def test_a_fault_between_two_renames_puts_the_earlier_files_back(tmp_path, monkeypatch, failing):
+    write(tmp_path, a=b"1", b=b"1", stale=b"1")
+    before, real = {path: path.read_bytes() for path in tmp_path.iterdir()}, Path.replace
+
+    def replace(path, target):
+        if path.name == failing:
+            raise OSError(5, "Input/output error")
+        return real(path, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(OSError, match="Input/output"):
+        write(tmp_path, a=b"2", b=b"2", new=b"2")
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

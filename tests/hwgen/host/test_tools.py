@@ -60,3 +60,10 @@ def test_a_tool_that_fills_the_disk_is_not_believed(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: full)
     with pytest.raises(OSError, match="No space left"):
         run_tool(["true"], tmp_path, name="true", timeout=10)
+
+
+def test_yosys_under_a_memory_cap_names_the_cap(tmp_path):
+    program = "from treegate.hwgen.host.tools import *; run_yowasp('yosys', ['-V'], Path(), 600)"
+    command = ["sh", "-c", 'ulimit -v 3000000; exec "$@"', "sh", sys.executable, "-c", program]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "yosys ran out of memory under this shell's cap of 3.1 GB" in done.stderr

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate.hwgen.model.formats import last_integer_left
 from treegate.hwgen.model.names import RESERVED, check_identifier, identifiers
 from treegate.hwgen.model.ports import FixedInput, Float32Input, IntegerInput
-from treegate.hwgen.model.quantize import Column, choose_format
+from treegate.hwgen.model.quantize import Column, choose_format, choose_inputs
 from treegate.hwgen.model.tree import from_sklearn
 
 
@@ -73,3 +74,28 @@ def test_a_damaged_tree_is_refused_before_it_predicts(array, value, cause):
     getattr(model.tree_, array)[0] = value
     with pytest.raises(ValueError, match=cause):
         from_sklearn(model)
+
+
+def test_no_port_is_named_with_a_reserved_word_of_vhdl():
+    assert identifiers(["Signal", "type", "label"]) == ["f_signal_in", "f_type_in", "f_label_in"]
+    check_identifier("signal", "a stored bundle's port")
+
+
+@pytest.mark.parametrize(
+    ("count", "first_right", "reloadable", "kept"),
+    [
+        (40, None, False, 0),
+        (5, None, False, 0),
+        (40, 3, False, 3),
+        (5, 3, False, 5),
+        (40, 3, True, 40),
+    ],
+)
+def test_a_port_keeps_only_the_categories_that_it_needs(count, first_right, reloadable, kept):
+    codes, people = np.arange(count), tuple(f"user{n}@example.org" for n in range(count))
+    model = DecisionTreeClassifier().fit(codes[:, None], codes >= (first_right or 0))
+    column = Column("sender", "category", 0, count - 1, categories=people)
+    (port,) = choose_inputs([column], from_sklearn(model), reloadable=reloadable)
+    assert port.categories == people[:kept]
+    coded = port.code(pd.Series(people))
+    assert np.array_equal(model.predict(coded[:, None]), model.predict(codes[:, None]))

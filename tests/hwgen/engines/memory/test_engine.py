@@ -12,7 +12,7 @@ from treegate import verify
 from treegate.hwgen.compile import Hardware, compile_model
 from treegate.hwgen.handoff.component import component
 from treegate.hwgen.model.quantize import Column
-from treegate.hwgen.model.registers import Status
+from treegate.hwgen.model.registers import Register, Status
 from treegate.sim import toolchain
 from treegate.sim.checks import Flows
 from treegate.sim.reload import Load, run_reloads
@@ -129,12 +129,41 @@ def test_the_amaranth_component_uses_the_same_engine(tmp_path):
     assert seen == [("mid", 0)]
 
 
+@pytest.mark.parametrize(("strobes", "response", "status"), [(15, 0, 1), (3, 2, 0), (0, 0, 0)])
+def test_a_write_of_part_of_a_word_is_answered_with_an_error(strobes, response, status):
+    core, seen = small().engine.component(), []
+
+    async def bench(context):
+        context.set(core.s_axil_awaddr, Register.BEGIN)
+        context.set(core.s_axil_wstrb, strobes)
+        context.set(core.s_axil_araddr, Register.STATUS)
+        for valid in (core.s_axil_awvalid, core.s_axil_wvalid):
+            context.set(valid, 1)
+        seen.extend(await context.tick().sample(core.s_axil_bresp).until(core.s_axil_bvalid))
+        context.set(core.s_axil_arvalid, 1)
+        seen.extend(await context.tick().sample(core.s_axil_rdata).until(core.s_axil_rvalid))
+
+    simulator = Simulator(core)
+    simulator.add_clock(1e-6)
+    simulator.add_testbench(bench)
+    simulator.run()
+    assert seen == [response, status]
+
+
+def test_memories_carry_the_attribute_that_each_vendor_reads():
+    assert (
+        'ram_style = "block"' in reloadable().core
+        and 'ramstyle = "no_rw_check"' in reloadable().core
+    )
+    assert 'rom_style = "block"' in fixed().core and 'romstyle = "M10K"' in fixed().core
+
+
 def test_formal_says_that_it_cannot_cover_the_engine(tmp_path):
     bundle = cores.bundle(tmp_path / "bundle", one_leaf())
     result = verify(bundle, sim="icarus", formal=True, failures=tmp_path / "failures")
     assert not result.passed and not result.proved
     assert [check.fault for check in result.checks if not check.passed] == [
-        "not proved: --formal cannot cover the memory engine"
+        "not proved: `formal` cannot cover the memory engine"
     ]
 
 
@@ -149,7 +178,7 @@ def test_an_ensemble_is_refused_by_name():
     [
         ({"engine": "ram"}, "'network' or 'memory'"),
         ({"engine": "network", "reloadable": True}, "only the memory engine"),
-        ({"engine": "memory", "levels": 9}, "capacity of a --reloadable core"),
+        ({"engine": "memory", "levels": 9}, "capacity of a `reloadable` core"),
         ({"engine": "memory", "stages": 9}, "no `stages`"),
         ({"reloadable": True, "levels": 129}, "1 to 128"),
         ({"reloadable": True, "level_nodes": 0}, "nodes in a level"),
