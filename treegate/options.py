@@ -219,7 +219,9 @@ class GenerateOptions(CoreOptions, SimulatorOptions, ReadOptions):
     output: Output
     _: KW_ONLY
     snap: Annotated[bool, "move thresholds to cheap values, as far as the flows allow"] = False
-    check: Annotated[bool | None, "verify and count LUTs (default: unless it is large)"] = None
+    check: Annotated[bool | None, "verify and count LUTs (default: verify; count unless large)"] = (
+        None
+    )
     features: ModelColumns = None
     nullable: Nullable = ()
 

@@ -81,7 +81,7 @@ def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp
     design = cores.mixed(**options)
     interface, flows = design.interface, cores.mixed_flows(500, seed=1)
     edges = interface.decode(directed_words(design))
-    edges[:, 3] = edges[:, 3].clip(0, 4)
+    edges[:, 3] = edges[:, 3].clip(0, len(interface.inputs[3].categories))
     rows = np.concatenate([interface.code(flows), edges[edges[:, 4] < 2.0**64]])
 
     def member(port, value):
@@ -171,7 +171,7 @@ def test_two_cores_share_a_design_as_their_data_sheets_show(tmp_path):
     for name in ("one", "two"):
         sheet = (cores.bundle(tmp_path / name, cores.stairs(name=name)) / "README.md").read_text()
         top += re.search(r"(?s)```verilog\n(.*?)```", sheet)[1]
-    (tmp_path / "top.v").write_text(f"`default_nettype none\n{top}endmodule\n")
+    (tmp_path / "top.v").write_text(f"`timescale 1ns/1ps\n`default_nettype none\n{top}endmodule\n")
     done = run("iverilog -g2005 -Wall -s top top.v one/*.v two/*.v", tmp_path)
     assert (done.returncode, done.stdout) == (0, "")
 
