@@ -32,7 +32,7 @@ def check_handoff(
     if missing := [names[job] for job in _NEEDED if not (bundle.folder / names[job]).is_file()]:
         return [Check("files", "all_present", fault=f"the bundle has no {', '.join(missing)}")]
     sheet, header = bundle.folder / names["data_sheet"], bundle.folder / names["header"]
-    compilers = [
+    compilers: list[str | Path] = [
         *filter(None, map(shutil.which, ("cc", "gcc", "clang"))),
         *(tool.compiler for tool in tools if isinstance(tool, Verilator)),
     ]
@@ -98,4 +98,4 @@ def _with_raw_values(design: Design, rows: NDArray[np.float64]) -> NDArray[np.fl
             every_code[:, column], highest[column] = np.arange(most_codes), len(port.categories)
         elif port.values == "integer":  # the top of a wide port rounds up, past C's type
             highest[column] = np.floor(np.nextafter(float(port.ends[1] + 1), 0))
-    return np.minimum(np.concatenate([rows, every_code]), highest)
+    return np.asarray(np.minimum(np.concatenate([rows, every_code]), highest))
