@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
@@ -57,10 +57,16 @@ class Selector(SelectorMixin, BaseEstimator):
     require: Sequence[int | str] = ()
     random_state: int | None = 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Rank the columns of `X`, which may hold gaps."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Rank the columns of `X`, which may hold gaps. Validation parts none of the `groups`."""
         with warnings.catch_warnings(action="ignore"):  # about constant columns and tiny classes
-            table = self._table(X, y, sample_weight)
+            table = self._table(X, y, sample_weight, groups)
             columns = range(self.n_features_in_)
             names = [str(name) for name in getattr(self, "feature_names_in_", columns)]
             required = self._required(names)
@@ -114,7 +120,9 @@ class Selector(SelectorMixin, BaseEstimator):
         self.order_ = np.array(list(dict.fromkeys([*self.sets_[self.k_], *order])))
         self.accuracy_ = {size: outcome.accuracy for size, outcome in curve.outcomes.items()}
 
-    def _table(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Table:
+    def _table(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> Table:
         values, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         weight = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
@@ -123,7 +131,9 @@ class Selector(SelectorMixin, BaseEstimator):
         if len(classes) < 2:
             raise ValueError("ranking needs two classes or more, and the rows hold one class")
         seed = check_random_state(self.random_state).randint(2**30)
-        return Table.group(values[used], labels, weight[used], seed)
+        check_consistent_length(values, groups)
+        numbers = None if groups is None else np.unique_inverse(groups).inverse_indices[used]
+        return Table.group(values[used], labels, weight[used], seed, numbers)
 
     def _required(self, names: list[str]) -> list[int]:
         places: dict[int | str, int] = {name: place for place, name in enumerate(names)}

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,12 @@ from sklearn.ensemble import (
     GradientBoostingClassifier,
     RandomForestClassifier,
 )
-from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from treegate.rank.base import Selector
 from treegate.rank.jobs import run
-from treegate.rank.table import FOLDS, Floats, Indices, Table
+from treegate.rank.table import Floats, Indices, Table
+from treegate.rank.validation import roc_auc
 
 MODELS = {
     "tree": DecisionTreeClassifier,
@@ -49,24 +50,18 @@ def fit_model(name: str, X: Floats, y: Indices, seed: int) -> Any:
         return DummyClassifier().fit(X, y)  # what AdaBoost is when no stump beats a guess
 
 
-def roc_auc(y: Indices, probabilities: Floats) -> float:
-    """Each modelled class in `y` against the rest, averaged; 0.5 with nothing to tell apart."""
-    classes = [c for c in range(probabilities.shape[1]) if 0 < np.sum(y == c) < len(y)]
-    return float(np.mean([roc_auc_score(y == c, probabilities[:, c]) for c in classes] or 0.5))
-
-
 @dataclass(kw_only=True, repr=False, eq=False)
 class EliminationSelector(Selector):
-    """Fits a model, drops its least important features, and repeats; the runs are averaged.
+    """Drops the least important features, step by step. Each step averages several fits.
 
-    With k="paper", k is the size at which the model's mean ROC AUC (`auc_`) was best.
+    With k="paper", k is the size at which the fits' mean ROC AUC (`auc_`) was best.
 
     Parameters:
         model: A name from `MODELS`.
-        repeats: The number of runs. Gradient boosting fits one ensemble for each of three
-            classes or more, and each of those counts as a run.
-        rows: Each run fits on its own draw of this many rows.
-        step: The share of the features that a round drops, and at least one.
+        repeats: The fits at each step. Gradient boosting fits one ensemble for each of three
+            classes or more, and each of those counts as a fit.
+        rows: Each of the fits has its own draw of this many rows.
+        step: The share of the features that a step drops, and at least one.
     """
 
     model: str = "tree"
@@ -75,39 +70,48 @@ class EliminationSelector(Selector):
     step: float = 0.1
 
     def _score(self, table: Table, columns: list[int]) -> Floats:
+        """Each feature's place, counted from the first to be dropped."""
         check_model(self.model)
         if min(self.repeats, self.rows) < 1:
             raise ValueError(f"repeats and rows must be 1 or more: {self.repeats}, {self.rows}")
-        runs = self.repeats
+        draws, left = self._draws(table), np.array(columns)
+        places = np.zeros(self.n_features_in_)
+        self.auc_: dict[int, float] = {}
+        while len(left):
+            X = table.filled[:, left]
+            jobs = (
+                partial(_judge, self.model, (X[fit], table.y[fit]), (X[held], table.y[held]), seed)
+                for seed, (fit, held) in draws.items()
+            )
+            each_fits, areas = zip(*run(jobs, prefer="processes"), strict=True)
+            importances = np.mean(each_fits, axis=0)
+            self.auc_[len(left)] = float(np.mean(areas))
+            places[left] = len(columns) - len(left) + rankdata(importances)
+            weakest = np.argsort(importances, kind="stable")[: max(1, int(self.step * len(left)))]
+            left = np.delete(left, weakest)
+        return places[columns]
+
+    def _draws(self, table: Table) -> dict[int, list[Indices]]:
+        """By each fit's seed: the rows that it learns from, and the rows that judge it."""
+        fits = self.repeats
         if self.model == "gradient-boosting" and table.classes > 2:
-            runs = math.ceil(runs / table.classes)
-        jobs, folds = [], min(FOLDS, int(table.count.sum()))
-        for repeat in range(runs):
-            seed, sides = table.seed + repeat, table.split(repeat % folds)
-            drawn = (table.draw(side, self.rows, seed) for side in sides)
-            fit, held = ((table.filled[rows][:, columns], table.y[rows]) for rows in drawn)
-            jobs.append(partial(_eliminate, self.model, self.step, fit, held, seed))
-        ranks, areas = zip(*run(jobs, prefer="processes"), strict=True)
-        self.auc_ = {size: float(np.mean([each[size] for each in areas])) for size in areas[0]}
-        return np.asarray(np.mean(ranks, axis=0))
+            fits = math.ceil(fits / table.classes)
+        folds = cycle(np.flatnonzero(table.counts.any(axis=1)))
+        return {
+            seed: [table.draw(side, self.rows, seed) for side in table.split(fold)]
+            for seed, fold in zip(range(table.seed, table.seed + fits), folds, strict=False)
+        }
 
     def _paper_size(self, table: Table, order: list[int], least: int) -> int:
         areas = getattr(self, "auc_", {})
         return max(least, max(sorted(areas), key=areas.__getitem__, default=least))
 
 
-def _eliminate(
-    name: str, step: float, fit: tuple[Floats, Indices], held: tuple[Floats, Indices], seed: int
-) -> tuple[Floats, dict[int, float]]:
-    """One run: each feature's place counted from the worst, and the AUC at each size."""
+def _judge(
+    name: str, fit: tuple[Floats, Indices], held: tuple[Floats, Indices], seed: int
+) -> tuple[Floats, float]:
+    """One fit's importance of each feature, and its AUC on the rows held."""
     (X, y), (held_X, held_y) = fit, held
-    left = np.arange(X.shape[1])
-    places, areas = np.zeros(len(left)), {}
-    while len(left):
-        model = fit_model(name, X[:, left], y, seed)
-        areas[len(left)] = roc_auc(held_y, model.predict_proba(held_X[:, left]))
-        importances = np.nan_to_num(getattr(model, "feature_importances_", np.zeros(len(left))))
-        places[left] = X.shape[1] - len(left) + rankdata(importances)
-        weakest = np.argsort(importances, kind="stable")[: max(1, int(step * len(left)))]
-        left = np.delete(left, weakest)
-    return places, areas
+    model = fit_model(name, X, y, seed)
+    importances = np.nan_to_num(getattr(model, "feature_importances_", np.zeros(X.shape[1])))
+    return importances, roc_auc(held_y, model.predict(held_X))

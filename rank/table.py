@@ -31,22 +31,32 @@ class Table:
     seed: int
 
     @classmethod
-    def group(cls, X: Floats, y: Indices, weight: Floats, seed: int) -> Self:
-        """Merge equal rows. `y` holds every class from 0 up, and every weight is positive."""
+    def group(
+        cls, X: Floats, y: Indices, weight: Floats, seed: int, groups: Indices | None = None
+    ) -> Self:
+        """Merge equal rows. `y` holds every class from 0 up, and every weight is positive.
+
+        Rows with one number in `groups` go to one fold. Few groups leave the last folds empty.
+        """
         values = np.clip(X, -LARGEST, LARGEST).astype(np.float32)
         codes = np.array([np.unique(column, return_inverse=True)[1] for column in values.T])
         keys = np.ascontiguousarray(np.vstack([y, codes]).T, dtype=">u4")
         # Sorting each row as one string of bytes is far faster than `np.unique(axis=0)`.
-        _, first, group = np.unique(
+        _, first, merged = np.unique(
             keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
         )
-        count = sums(group, _observations(y, weight)).astype(np.intp)
+        observed = _observations(y, weight)
+        if groups is None or not np.ptp(groups):
+            counts = _deal(sums(merged, observed).astype(np.intp), y[first], seed)
+        else:
+            places = _deal_groups(groups, y, seed) * len(first) + merged
+            counts = sums(places, observed, FOLDS * len(first)).astype(np.intp).reshape(FOLDS, -1)
         return cls(
             values=values[first],
             codes=np.ascontiguousarray(codes[:, first], dtype=np.uint32),
             y=y[first],
-            weight=sums(group, weight),
-            counts=_deal(count, y[first], seed),
+            weight=sums(merged, weight),
+            counts=counts,
             seed=seed,
         )
 
@@ -150,3 +160,9 @@ def _deal(count: Indices, y: Indices, seed: int) -> Indices:
     start[rows] = np.cumsum(count[rows]) - count[rows]
     turn = (np.arange(FOLDS)[:, None] - start) % FOLDS
     return np.asarray(count // FOLDS + (turn < count % FOLDS))
+
+
+def _deal_groups(groups: Indices, y: Indices, seed: int) -> Indices:
+    """Each row's fold, when every group is one card, of its first row's class."""
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    return np.asarray(_deal(np.ones_like(first), y[first], seed).argmax(axis=0)[group])

@@ -59,7 +59,25 @@ class Outcome:
     accuracy: float
     recall: Floats
     auc: float
-    """The area under the ROC curve of the verdicts: each class against the rest, averaged."""
+    """See `roc_auc`."""
+
+
+def roc_auc(y: Indices, verdicts: NDArray[np.integer], weight: Floats | None = None) -> float:
+    """The area under the ROC curve of hard verdicts: each class against the rest, averaged.
+
+    That curve has one point, so the area is the mean of the recall and 1 less the false alarms.
+    Classes count from 0. With only one in `y` there is nothing to tell apart, and it is 0.5.
+    """
+    weight = np.ones(len(y)) if weight is None else weight
+    classes = int(max(y.max(), verdicts.max())) + 1
+    actual, found = sums(y, weight, classes), sums(y, weight * (verdicts == y), classes)
+    wrongly_claimed = sums(verdicts, weight, classes) - found
+    present = actual > 0
+    if present.sum() < 2:
+        return 0.5
+    recall = found[present] / actual[present]
+    false_alarms = wrongly_claimed[present] / (actual.sum() - actual[present])
+    return float(np.mean(recall + 1 - false_alarms) / 2)
 
 
 def validate(table: Table, features: Sequence[int]) -> Outcome:
@@ -68,12 +86,11 @@ def validate(table: Table, features: Sequence[int]) -> Outcome:
     weights = np.broadcast_to(table.weights / 2, verdicts.shape)
     right = (weights * (verdicts == table.y)).sum(axis=(0, 1))
     actual, found = table.class_weight, sums(table.y, right)
-    claimed = sums(verdicts.ravel(), weights.ravel(), table.classes)
-    false_alarms = (claimed - found) / (actual.sum() - actual)
+    truth = np.broadcast_to(table.y, verdicts.shape)
     return Outcome(
         accuracy=float(min(found.sum() / actual.sum(), 1)),
         recall=np.minimum(found / actual, 1),
-        auc=float(np.mean(found / actual + 1 - false_alarms) / 2),
+        auc=roc_auc(truth.ravel(), verdicts.ravel(), weights.ravel()),
     )
 
 

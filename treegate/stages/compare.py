@@ -15,9 +15,10 @@ from treegate.flows.values import LARGEST
 from treegate.hwgen.model.ports import category_codes
 from treegate.options import METHODS
 from treegate.rank.base import Size, check_size
-from treegate.rank.elimination import fit_model, roc_auc
+from treegate.rank.elimination import fit_model
 from treegate.rank.jobs import run
 from treegate.rank.table import Floats, Indices, Table
+from treegate.rank.validation import roc_auc
 from treegate.results.comparison import METRICS, Comparison
 from treegate.results.scores import attack_class
 from treegate.stages.rank import selector_for
@@ -88,13 +89,14 @@ def default_methods() -> list[str]:
 
 
 def held_out_rows(dataset: Dataset) -> Rows:
-    """The held-out flows, evenly thinned if they are many. A class new to training is -1."""
+    """The held-out flows, evenly thinned if they are many. Classes new to training come last."""
     step = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
     flows = pd.concat(batch.iloc[::step].copy() for batch in dataset.held_out(dataset.features))
     for feature in dataset.features:
         if feature.kind == "category":
             flows[feature.name] = category_codes(feature.categories, flows[feature.name])
-    y = pd.Index(dataset.classes).get_indexer(pd.Index(flows.pop(dataset.label)))
+    labels = pd.Index(flows.pop(dataset.label))
+    y = pd.Index(dataset.classes).union(labels.unique(), sort=False).get_indexer(labels)
     return Rows(flows.to_numpy(float).clip(-LARGEST, LARGEST), y, np.ones(len(y)))
 
 
@@ -108,10 +110,9 @@ def _score(
     test_X: Floats,
 ) -> list[float]:
     """The five `METRICS` of one model on one selection."""
-    probabilities = fit_model(model, X, y, seed).predict_proba(test_X)
-    verdicts = probabilities.argmax(axis=1)
+    verdicts = fit_model(model, X, y, seed).predict(test_X)
     labels = np.unique(test_y) if attack is None else [attack]
     *rates, _ = precision_recall_fscore_support(
         test_y, verdicts, labels=labels, average="macro", zero_division=0
     )
-    return [float(np.mean(verdicts == test_y)), *map(float, rates), roc_auc(test_y, probabilities)]
+    return [float(np.mean(verdicts == test_y)), *map(float, rates), roc_auc(test_y, verdicts)]
