@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import PackageNotFoundError, version
 from multiprocessing.pool import ThreadPool
@@ -119,22 +120,37 @@ def tool_version(tool: str) -> str:
 
 def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float) -> str:
     """Run `yosys` or a `nextpnr-*`. They see only `folder`, so file names must be relative."""
-    package = f"yowasp_{tool.replace('-', '_')}"
-    program = f"import sys, {package} as p; sys.exit(p.run_{tool.replace('-', '_')}(sys.argv[1:]))"
+    _prepare(tool)
+    return run_tool([*_yowasp(tool), *arguments], folder, name=tool, timeout=timeout).stdout
 
-    def run(*arguments: str, timeout: float) -> str:
-        command = [sys.executable, "-P", "-c", program, *arguments]
-        return run_tool(command, folder, name=tool, timeout=timeout).stdout
 
-    # The first start compiles the tool into a cache, which two starts at once would corrupt.
-    prepared = cache_folder("tools") / f"{package}-{tool_version(tool)}"
-    if not prepared.exists():
-        with FileLock(f"{prepared}.lock"):
-            if not prepared.exists():
-                log.warning("Preparing %s for its first use; this takes up to a minute", tool)
-                run("--version", timeout=_PREPARE_SECONDS)
-                prepared.touch()
-    return run(*arguments, timeout=timeout)
+def prepare_early(tool: str) -> None:
+    """Start on the minute that a tool's first use takes, beside whatever the caller does next."""
+
+    def prepare() -> None:
+        with contextlib.suppress(ToolError, OSError):  # the first real use meets it again
+            _prepare(tool)
+
+    threading.Thread(target=prepare, daemon=True).start()
+
+
+def _prepare(tool: str) -> None:
+    """The first start compiles the tool into a cache, which two starts at once would corrupt."""
+    prepared = cache_folder("tools") / f"{tool}-{tool_version(tool)}"
+    if prepared.exists():
+        return
+    with FileLock(f"{prepared}.lock"):
+        if not prepared.exists():
+            log.warning("Preparing %s for its first use; this takes up to a minute", tool)
+            command = [*_yowasp(tool), "--version"]
+            run_tool(command, prepared.parent, name=tool, timeout=_PREPARE_SECONDS)
+            prepared.touch()
+
+
+def _yowasp(tool: str) -> list[str]:
+    name = tool.replace("-", "_")
+    program = f"import sys, yowasp_{name} as p; sys.exit(p.run_{name}(sys.argv[1:]))"
+    return [sys.executable, "-P", "-c", program]
 
 
 def together[A, B](one: Callable[[], A], other: Callable[[], B]) -> tuple[A, B]:

@@ -13,7 +13,7 @@ from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, check_same_name, write_bundle
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.host.folder import check_replaceable
-from treegate.hwgen.host.tools import together
+from treegate.hwgen.host.tools import prepare_early, together
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.options import Hardware
 from treegate.keywords import Folder
@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 def check_ready(output: Folder, hardware: Hardware, sim: Simulator | None) -> None:
     """Find out before the long steps that the folder can be written and a simulator is there."""
     check_folder(output, hardware)
+    prepare_early("yosys")
     find_simulators(sim)
 
 
