@@ -11,8 +11,6 @@ import pandas as pd
 from sklearn.metrics import precision_recall_fscore_support
 
 from treegate.flows import Dataset, Rows
-from treegate.flows.values import LARGEST
-from treegate.hwgen.model.ports import category_codes
 from treegate.options import METHODS
 from treegate.rank.base import Size, check_size
 from treegate.rank.elimination import fit_model
@@ -22,6 +20,7 @@ from treegate.rank.validation import roc_auc
 from treegate.results.comparison import METRICS, Comparison
 from treegate.results.scores import attack_class
 from treegate.stages.rank import selector_for
+from treegate.stages.score import coded
 
 log = logging.getLogger(__name__)
 
@@ -92,12 +91,9 @@ def held_out_rows(dataset: Dataset) -> Rows:
     """The held-out flows, evenly thinned if they are many. Classes new to training come last."""
     step = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
     flows = pd.concat(batch.iloc[::step].copy() for batch in dataset.held_out(dataset.features))
-    for feature in dataset.features:
-        if feature.kind == "category":
-            flows[feature.name] = category_codes(feature.categories, flows[feature.name])
     labels = pd.Index(flows.pop(dataset.label))
     y = pd.Index(dataset.classes).union(labels.unique(), sort=False).get_indexer(labels)
-    return Rows(flows.to_numpy(float).clip(-LARGEST, LARGEST), y, np.ones(len(y)))
+    return Rows(coded(dataset.features, flows), y, np.ones(len(y)))
 
 
 def _score(

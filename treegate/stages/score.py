@@ -1,15 +1,20 @@
 """Scoring a design on the held-out flows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows import Dataset, Feature, Rows
+from treegate.flows.values import LARGEST
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.ports import category_codes
 from treegate.results.scores import Scores
+
+type Coded = NDArray[np.float64]
 
 
 def score(
@@ -18,21 +23,38 @@ def score(
     """`None` if no flow was held out."""
     if not dataset.test_flows:
         return None
-    classes = pd.Index(design.model.classes_)
+    names = _port_names(design, features)
+
+    def code(batch: pd.DataFrame) -> Coded:
+        return design.interface.code(batch.rename(columns=names))
+
+    labels = design.interface.classes
+    return score_model(code, design.verdicts, labels, dataset, features, training)
+
+
+def score_model(
+    code: Callable[[pd.DataFrame], Coded],
+    judge: Callable[[Coded], NDArray[np.intp]],
+    labels: tuple[Label, ...],
+    dataset: Dataset,
+    features: Sequence[Feature],
+    training: Rows,
+) -> Scores:
+    """Score any model: `code` turns test flows into its rows, and `judge` those into verdicts."""
+    classes = pd.Index(labels)
     confusion = np.zeros((len(classes) + 1, len(classes)), dtype=np.int64)
     seen = pd.Index(_fingerprints(training.X)).unique()
     novel_flows = novel_correct = 0
     unseen: Counter[str] = Counter()
-    for batch in held_out(design, dataset, features):
-        rows = design.interface.code(batch)
-        truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), design.verdicts(rows)
+    for batch in dataset.held_out(features):
+        rows = code(batch)
+        truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), judge(rows)
         np.add.at(confusion, (truth, verdicts), 1)
         unseen.update(map(str, batch[dataset.label][truth < 0]))
         novel = seen.get_indexer(pd.Index(_fingerprints(rows))) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
     benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
-    labels = design.interface.classes
     return Scores(labels, benign, confusion, novel_flows, novel_correct, dict(unseen))
 
 
@@ -40,10 +62,21 @@ def held_out(
     design: Design, dataset: Dataset, features: Sequence[Feature]
 ) -> Iterator[pd.DataFrame]:
     """The test flows under the design's names, which may be spelled as another file had them."""
-    names = {
-        f.name: port.feature for f, port in zip(features, design.interface.inputs, strict=True)
-    }
+    names = _port_names(design, features)
     return (batch.rename(columns=names) for batch in dataset.held_out(features))
+
+
+def coded(features: Sequence[Feature], batch: pd.DataFrame) -> Coded:
+    """Test flows in the form that training rows have."""
+    columns = [
+        category_codes(f.categories, batch[f.name]) if f.kind == "category" else batch[f.name]
+        for f in features
+    ]
+    return np.column_stack(columns).astype(np.float64).clip(-LARGEST, LARGEST)
+
+
+def _port_names(design: Design, features: Sequence[Feature]) -> dict[str, str]:
+    return {f.name: port.feature for f, port in zip(features, design.interface.inputs, strict=True)}
 
 
 def _fingerprints(rows: NDArray[np.float64]) -> NDArray[np.uint64]:
