@@ -10,7 +10,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from treegate.hwgen.meter.features import FEATURES, MAX_PACKETS, Operator, Settings
-from treegate.hwgen.meter.folding import STEP, Folding, Steps
+from treegate.hwgen.meter.folding import EVERY_PACKET, STEP, Folding, Steps
 from treegate.hwgen.meter.packets import Packets, Status
 
 # The key is as the first packet had it. `seen` counts packets, and stops at 255.
@@ -61,15 +61,12 @@ def features_so_far(packets: Packets, settings: Settings) -> dict[str, NDArray[n
     """For each packet, every feature of its flow once it has counted. 0 if it has no flow."""
     table = _Table(settings)
     steps = table.track(packets)
-    order = np.flatnonzero(steps["flow"] != NO_FLOW)
-    order = order[np.argsort(steps["flow"][order], kind="stable")]
-    steps = steps[order]
-    counted = steps["position"] < (settings.packets or MAX_PACKETS + 1)
-    folding = Folding(settings)
-    states = folding.trace(steps[counted])[np.cumsum(counted) - 1]
+    sound, folding = steps["flow"] != NO_FLOW, Folding(settings)
+    steps, state = steps[sound], np.empty((len(table.flows), folding.words), np.int64)
+    rows = folding.follow(steps, state, settings.packets or EVERY_PACKET)
     columns = {name: np.zeros(len(packets), np.int64) for name in FEATURES}
-    for name, values in _with_keys(folding.columns(states), table.flows[steps["flow"]]).items():
-        columns[name][order] = values
+    for name, values in _with_keys(folding.columns(rows), table.flows[steps["flow"]]).items():
+        columns[name][sound] = values
     return columns
 
 

@@ -26,6 +26,7 @@ STEP = np.dtype(
         ("position", np.uint8),
     ]
 )
+EVERY_PACKET = 256  # more than any position
 
 type Steps = NDArray[np.void]
 type State = NDArray[np.int64]
@@ -78,11 +79,17 @@ class Folding:
         """Update the row of `state` that each step names as its flow. A first step resets it."""
         _fold_in_place(steps, state, self._rules, self._empty, self._largest_gap)
 
+    def follow(self, steps: Steps, state: State, packets: int) -> State:
+        """As `fold`, but only a flow's first `packets` count. Gives each step's row after it."""
+        rows = np.empty((len(steps), self.words), np.int64)
+        _follow(steps, state, packets, rows, self._rules, self._empty, self._largest_gap)
+        return rows
+
     def trace(self, steps: Steps) -> State:
         """The state after each step. A flow's steps must stand together, from its first on."""
-        states = np.empty((len(steps), self.words), np.int64)
-        _trace(steps, states, self._rules, self._empty, self._largest_gap)
-        return states
+        in_one_row = steps.copy()
+        in_one_row["flow"] = 0
+        return self.follow(in_one_row, self._empty[None].copy(), EVERY_PACKET)
 
     def columns(self, state: State) -> dict[str, NDArray[np.int64]]:
         """Each feature's value in each row of `state`."""
@@ -103,14 +110,22 @@ def _fold_in_place(
 
 
 @njit(cache=True, nogil=True)
-def _trace(
-    steps: Steps, states: State, rules: NDArray[np.void], empty: State, largest_gap: int
+def _follow(
+    steps: Steps,
+    state: State,
+    packets: int,
+    rows: State,
+    rules: NDArray[np.void],
+    empty: State,
+    largest_gap: int,
 ) -> None:
-    fields, row = np.ones(len(_FIELDS), np.int64), empty.copy()
+    fields = np.ones(len(_FIELDS), np.int64)
     for index in range(len(steps)):
-        _advance(row, steps[index], fields, rules, empty, largest_gap)
+        row = state[steps[index]["flow"]]
+        if steps[index]["position"] < packets:
+            _advance(row, steps[index], fields, rules, empty, largest_gap)
         for word in range(len(row)):
-            states[index, word] = row[word]
+            rows[index, word] = row[word]
 
 
 @njit(cache=True, inline="always")
