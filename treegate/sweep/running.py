@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
 
-from joblib import Parallel, delayed
+from joblib import delayed
 
 from treegate.flows import Dataset
 from treegate.hwgen.fit.goals import GoalError
 from treegate.options import RankOptions, SweepOptions, TrainOptions
-from treegate.rank.jobs import ending_with_us
+from treegate.rank.jobs import results_of
 from treegate.results.ranking import Ranking
 from treegate.results.sweep import Point, Setting, names_of
 from treegate.stages.read import load_with_test
@@ -112,10 +112,8 @@ def _measure(jobs: Sequence[Job]) -> dict[str, Measured | GoalError]:
         return delayed(_keyed)(job.key, flows, training, options.estimate, options.timing)
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
-    parallel = Parallel(
-        return_as="generator_unordered", batch_size=1, max_nbytes=None, **ending_with_us()
-    )
-    for key, outcome in parallel(map(call, pending)) if pending else ():
+    settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
+    for key, outcome in results_of(map(call, pending), **settings) if pending else ():
         found[key] = outcome
         if isinstance(outcome, Measured):
             cache.store(key, outcome)
