@@ -63,6 +63,7 @@ class ReadOptions(Options):
     HEADING = "data"
 
     layout: Annotated[File | None, "the files' layout, by name or file, if not recognised"] = None
+    decimal: Annotated[Literal[".", ","] | None, "the decimal mark, where 1.234 is unclear"] = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 import json
 import tempfile
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,8 @@ import pyarrow as pa
 import pytest
 
 from treegate import flows
-from treegate.flows import grouping, store, tables, text
+from treegate.flows import grouping, store, tables
+from treegate.flows.formats import text
 
 LARGEST = float(np.finfo(np.float32).max)
 
@@ -43,7 +45,7 @@ def test_the_form_the_batches_and_the_threads_change_nothing(traffic, tmp_path, 
     def outcome(source):
         dataset = flows.load(source)
         rows = (dataset.sample(500), dataset.training(dataset.features[:6]))
-        arrays = [array.tobytes() for part in rows for array in vars(part).values()]
+        arrays = [array.tobytes() for part in rows for array in (part.X, part.y, part.weight)]
         return dataset.features, arrays, held_out(dataset).to_csv()
 
     expected = outcome(traffic)
@@ -149,10 +151,13 @@ def test_a_column_that_one_training_file_lacks_is_left_out(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("labels", "classes", "benign"),
     [
-        ([5, 0, 2], [0, 2, 5], 0),
+        ([5, 0, 2], [0, 2, 5], None),
         ([1.0, -1.0], [-1, 1], None),
-        (["1", "0"], ["0", "1"], "0"),
-        ([True, False], [False, True], False),
+        (["1", "0"], ["0", "1"], None),
+        ([True, False], [False, True], None),
+        ([b"ok", b"\xff"], ["\\xff", "ok"], None),
+        ([b"normal", b"dos"], ["dos", "normal"], "normal"),
+        ([date(2024, 5, 4), date(2024, 5, 3)], ["2024-05-03", "2024-05-04"], None),
         (["smurf.", "normal."], ["normal.", "smurf."], "normal."),
         (["None", " dos", "DoS", "DoS"], ["DoS", "None"], None),
     ],
@@ -168,6 +173,47 @@ def test_benign_makes_two_classes(traffic):
     assert (dataset.classes.tolist(), dataset.benign) == (["Benign", "attack"], "Benign")
     tested = held_out(dataset)
     assert ((tested["Attack"] == "attack") == traffic["Label"][tested.index]).all()
+
+
+def test_the_classes_that_benign_merges_are_still_known(traffic):
+    dataset, apart = flows.load(traffic, benign="benign"), flows.load(traffic)
+    assert dataset.subclasses.tolist() == apart.classes.tolist()
+    features = dataset.features[:2]
+    for rows in (dataset.sample(), dataset.training(features)):
+        assert (np.bincount(rows.subclass, rows.weight) == np.bincount(apart.sample().y)).all()
+        assert ((dataset.subclasses[rows.subclass] == "Benign") == (rows.y == 0)).all()
+    tested = pd.concat(dataset.held_out(features, subclass=True))
+    assert tested["Attack"].tolist() == traffic["Attack"][tested.index].tolist()
+
+
+@pytest.mark.parametrize(
+    ("column", "labels", "benign"),
+    [
+        ("is_benign", [False, True], True),
+        ("isNormal", [0, 1], 1),
+        ("benign", ["no", "Yes"], "Yes"),
+        ("not_malicious", [0, 1], 1),
+        ("is_attack", [False, True], False),
+        ("Attack_label", [0, 1], 0),
+        ("non_benign", [0, 1], 0),
+        ("label", [0, 1], None),
+        ("label", [False, True], None),
+        ("attack_cat", [0, 1], None),
+        ("attack", [0, 1, 2], None),
+        ("is_benign", ["Benign", "DoS"], "Benign"),
+        ("label", ["not benign", "abnormal"], None),
+        ("label", ["benign", "normal", "dos"], None),
+    ],
+)
+def test_a_class_is_benign_only_where_that_is_certain(column, labels, benign):
+    frame = pd.DataFrame({"x": range(len(labels)), column: labels})
+    assert repr(flows.load(frame, label=column).benign) == repr(benign)
+
+
+def test_a_layout_knows_its_zero_unless_the_classes_were_numbered(traffic):
+    assert flows.load(traffic, label="Label").benign == 0
+    numbered = traffic["Attack"].factorize(sort=True)[0]
+    assert flows.load(traffic.assign(Label=numbered), label="Label").benign is None
 
 
 def test_empty_labels_are_left_out_with_a_message_or_named_benign(caplog):
@@ -189,8 +235,8 @@ def test_empty_labels_are_left_out_with_a_message_or_named_benign(caplog):
         (table(label=range(200)), {}, "continuous or an identifier"),
         (table(9_000, label=np.arange(9_000) % 1_001), {}, "more than 1,000 classes"),
         (table(0), {}, "holds no flows"),
-        (table(attack_type="x"), {}, "choose one with --label: 'label', 'attack_type'"),
-        (table().rename(columns={"label": "kind"}), {}, "--label, perhaps 'kind', 'size'"),
+        (table(attack_type="x"), {}, "choose one with `label`: 'label', 'attack_type'"),
+        (table().rename(columns={"label": "kind"}), {}, "`label`, perhaps 'kind', 'size'"),
         (table(), {"label": "lable"}, "did you mean 'label'"),
         (table(), {"drop": ["sise"]}, "did you mean 'size'"),
         (table(), {"benign": "fine"}, "'fine' is not a class of 'label', which has 'bad', 'ok'"),

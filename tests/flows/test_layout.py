@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -29,6 +31,26 @@ def test_a_file_without_a_header_gets_the_standard_names(tmp_path, name, count):
     frame.to_csv(tmp_path / "flows", index=False, header=False)
     assert flows.column_names(tmp_path / "flows") == list(frame)
     assert flows.load(tmp_path / "flows").training_flows == 2
+
+
+def test_common_names_alone_are_no_known_layout():
+    names = ["duration", "proto", "packets", "bytes", "flags", "flows", "label"]
+    assert flows.inspect(pd.DataFrame(1, [0], names)).layout is None
+
+
+def test_suricata_has_hexadecimal_flags_and_other_events(tmp_path, caplog):
+    events = [{"event_type": "flow", "tcp": {"tcp_flags": flags}} for flags in ("12", "1b", "e0")]
+    events[1:1] = [{"event_type": "alert", "tcp": {"tcp_flags": "02"}}, {"event_type": "flow"}]
+    (tmp_path / "eve.json").write_text("\n".join(map(json.dumps, events)))
+    frame = pd.concat(flows.read(tmp_path / "eve.json", {"tcp.tcp_flags": False}))
+    assert frame["tcp.tcp_flags"].fillna(-1).tolist() == [0x12, -1, 0x1B, 0xE0]
+    assert "skipped 1 events that are not flows" in caplog.text
+
+
+def test_cidds_shortens_large_counts(tmp_path):
+    (tmp_path / "f.csv").write_text("Src Pt,Bytes\n1,   4.1 M\n2,      60\n3,1.0 G\n")
+    frame = pd.concat(flows.read(tmp_path / "f.csv", {"Bytes": False}))
+    assert frame["Bytes"].tolist() == [4_100_000, 60, 10**9]
 
 
 def test_drop_takes_supply_tags():

@@ -57,6 +57,39 @@ def test_a_refusal_names_the_cause(shared, name):
         assert flows.inspect(shared / "data/as_saved" / name).rows == rows
 
 
+@pytest.mark.parametrize(
+    ("name", "column", "first"),
+    [
+        ("port_list.csv", "rtt", 65.184),
+        ("wrapped_header.csv", "dur", 3.764),
+        ("eve_digits.json", "tcp.tcp_flags", 2),
+        ("eve_hex_flags.json", "tcp.tcp_flags", 0x16),
+        ("ciciot_iat.csv", "IAT", 0.038141704),
+    ],
+)
+def test_a_tricky_file_has_the_right_feature(shared, name, column, first):
+    path = shared / "cases/files" / name
+    assert column in [feature.name for feature in flows.load(path).features]
+    assert next(flows.read(path, {column: False}))[column][0] == first
+
+
+@pytest.mark.parametrize(
+    ("name", "features"),
+    [
+        ("wrapped_header.csv", "Transport protocol,fwd,bwd,dur"),
+        ("cidds_kind.csv", "Duration,Proto,Packets,Bytes,Flows,Flags,Tos"),
+        ("nfdump_175.csv", "duration,proto,packets,bytes,flows"),
+        (
+            "nfstream_oui.csv",
+            "protocol,bidirectional_packets,bidirectional_bytes,src2dst_duration_ms",
+        ),
+    ],
+)
+def test_a_tools_file_has_only_its_true_features(shared, name, features):
+    found = flows.load(shared / "cases/files" / name).features
+    assert [feature.name for feature in found] == features.split(",")
+
+
 def test_whole_numbers_stored_as_floats_are_integers(shared):
     dataset = flows.load(shared / "data/as_saved/NF-UNSW-NB15-v2_3pct.parquet")
     assert [(f.kind, f.width) for f in dataset.select(["MIN_TTL"])] == [("integer", 8)]

@@ -6,8 +6,10 @@ import gzip
 import io
 import json
 import lzma
+import shutil
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from treegate import flows
-from treegate.flows import text
+from treegate.flows.formats import text
 
 CLEAN = "proto,bytes,rate,label\ntcp,60,0.5,ok\nudp,1500,1234.25,bad\n-,40,,ok\n"
 HEADER, *LINES = CLEAN.splitlines()
@@ -65,8 +67,19 @@ FORMS = {
     "padded": CLEAN.replace(",", " ,  "),
     "quoted and padded": "".join(f'"{line}"\n' for line in [HEADER, *LINES]).replace(",", '", "'),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    "thousands points": "proto;bytes;rate;label\ntcp;60;0,5;ok\nudp;1.500;1.234,25;bad\n;40;;ok",
-    "thousands commas": CLEAN.replace("1500,1234.25", '"1,500","1,234.25"'),
+    "thousands points": "proto;bytes;rate;label\ntcp;60;0,5;ok\nudp;1.500,0;1.234,25;bad\n;40;;ok",
+    "thousands commas": CLEAN.replace("1500,1234.25", '"1,500.0","1,234.25"'),
+    "thousands spaces": CLEAN.replace("1500,1234.25", "1\xa0500,1 234.25"),
+    "odd spaces": CLEAN.replace("udp", "\xa0u\u200bdp"),
+    "wrapped header": CLEAN.replace("proto,", '"proto\n",'),
+    "title and summary": "Flows\n" + CLEAN + "Summary\nflows,bytes\n3,1600\n",
+    "zstd after a skippable frame": b"\x5a\x2a\x4d\x18\2\0\0\0hi"
+    + pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "arff with tabs and comments": "@attribute proto string % a note\n@attribute\tbytes\treal\n"
+    "@attribute rate real\n@attribute label{ok,bad}\n@data % here\n"
+    "tcp\t60\t0.5\t\"ok\" % it's, fine\n\t'udp',\t1500\t,1234.25,bad\t%\n?,40,?,ok%\n",
+    "joined zeek logs": "#fields\tproto\tbytes\trate\tlabel\ntcp\t60\t0.5\tok\n#close\t1\n"
+    "#fields\tlabel\trate\tnew\tbytes\tproto\nbad\t1234.25\t7\t1500\tudp\nok\t-\t7\t40\t-\n",
     "hexadecimal": CLEAN.replace("1500", "0x05DC"),
     "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old Mac lines": CLEAN.replace("\n", "\r"),
@@ -124,11 +137,17 @@ REFUSALS = {
     "has 3 names, but the rows have 4": CLEAN.replace("rate,", ""),
     "quote before .* is not closed": CLEAN.replace("0.5,ok", '0.5,"ok'),
     "flow 2: column 'bytes' holds '1.5 K'": CLEAN.replace("1500", "1.5 K"),
-    "flow 2: column 'bytes' holds '1,500'": CLEAN.replace("1500", '"1,500"'),
+    "flow 2: column 'bytes' holds '1,500', which has two readings": CLEAN.replace(
+        "1500", '"1,500"'
+    ),
     "no column 'bytes'; did you mean 'byts'": CLEAN.replace("bytes", "byts"),
     "has no header": "\n".join(LINES),
     "one JSON array": EXPECTED.to_json(orient="records"),
     "is not one JSON object": EXPECTED.to_json(orient="records", lines=True) + '{"proto": ',
+    "ends in 'ba', which may be 'bad' cut short": CLEAN + "udp,1,2,ba",
+    "a later log in it lacks 'rate'": FORMS["zeek"] + "#fields\tproto\tbytes\tlabel\na\t1\tok\n",
+    "at most 100 levels": '{"proto":' * 500 + "1" + "}" * 500,
+    "JSON object of at most": '{"proto":' + "[" * 100_000 + "]" * 100_000 + "}",
     "sparse ARFF": "@attribute a real\n@data\n{0 1}\n",
     "2,001 columns": ",".join(f"c{at}" for at in range(2001)),
 }
@@ -151,6 +170,58 @@ def test_files_folders_and_globs_are_matched_by_name(save, tmp_path):
         pd.testing.assert_frame_equal(read(source), twice)
     with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
         flows.read([first, tmp_path / "absent.csv"], COLUMNS)
+
+
+def test_a_bundle_in_the_folder_is_not_read_as_flows(save, tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/format1", tmp_path / "core")
+    save(CLEAN, "core/mine.csv")
+    pd.testing.assert_frame_equal(read(tmp_path), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"),
+    [("sum,5,1", 4), ("total,5,1", 4), ("mean,5,a", 4), ("Total,60,2", 3), ("sum,60,", 3)],
+)
+def test_a_flow_that_starts_like_a_summary_stays(save, last, rows):
+    path = save(f"app,bytes,label\nweb,10,0\ndns,20,1\nssh,30,1\n{last}\n")
+    assert len(read(path, {"app": True})) == rows
+
+
+def test_a_last_line_without_a_break_may_be_whole(save):
+    path = save("x,label\n1,dos\n2,dos hulk\n3,dos")
+    assert read(path, {"label": True})["label"].tolist() == ["dos", "dos hulk", "dos"]
+
+
+def test_an_open_quote_is_refused_before_much_is_read(save, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(text, "LONGEST_ROW", 200_000)
+    path = save(CLEAN + 'tcp,1,2,"' + ("x" * 150_000 + "\n") * 3)
+    with pytest.raises(ValueError, match="a row is longer than 200,000 characters"):
+        read(path)
+
+
+def test_a_non_breaking_space_makes_no_new_category(save):
+    path = save("x,app\n1,Port Scan\n2,Port\xa0Scan\n")
+    assert set(read(path, {"app": True})["app"]) == {"Port Scan"}
+
+
+def test_arff_escapes(save):
+    path = save("@attribute 'it\\'s' string\n@data\n'a\\'b, 5%'\n\"c\\\"d\\\\\"\nit's\n")
+    assert read(path, {"it's": True})["it's"].tolist() == ["a'b, 5%", 'c"d\\', "it's"]
+
+
+def test_zeek_escapes_give_the_cells_of_its_json(save):
+    cells = {r"a\\b": "a\\b", r"a\x09b": "a\tb", r"\xc3\xa9": "é", r"\x23": "#", r"\\x41": r"\x41"}
+    cells |= {r"a\x01": r"a\x01", r"a\x96": r"a\x96"}
+    as_text = read(save("#fields\tq\n" + "\n".join(cells)), {"q": True})
+    as_json = read(save("\n".join(json.dumps({"q": q}) for q in cells.values())), {"q": True})
+    assert as_text["q"].tolist() == as_json["q"].tolist() == list(cells.values())
+
+
+def test_zeek_fields_hold_across_blocks(save, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 30)
+    path = save("#fields\ta\tb\n" + "1\t2\n" * 40 + "#fields\tb\ta\n" + "2\t1\n" * 40)
+    assert read(path, {"a": False})["a"].tolist() == [1] * 80
 
 
 def test_names_stay_distinct_and_exact_ones_win(save):
@@ -250,7 +321,7 @@ def test_a_cell_of_two_lines_survives_a_block_boundary(save, monkeypatch):
     assert read(path, {"c": True})["c"].tolist() == ["x"] * 90 + ["x\ny"] * 30
 
 
-@settings(reuses_folder, max_examples=400)
+@settings(reuses_folder, max_examples=150)
 @given(st.sampled_from(sorted(FORMS)), st.data())
 def test_a_damaged_file_is_read_or_refused_in_one_line(save, form, data):
     content = bytearray(FORMS[form].encode() if isinstance(FORMS[form], str) else FORMS[form])

@@ -7,6 +7,7 @@ form can be read both ways, with a result that does not depend on where the runs
 
 import re
 import unicodedata
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -34,12 +35,20 @@ _NAMED_NUMBERS = {
     **dict.fromkeys(["-inf", "-infinity", "-∞"], -np.inf),
     **dict.fromkeys(GAPS + _GAPS_AMONG_NUMBERS, np.nan),
 }
-# By decimal mark. With three dots and no comma, it may be an address and is left alone.
-_LOCAL_NUMBER = {
-    ".": r"[+-]?[1-9]\d{0,2}([, '\x{a0}\x{202f}]\d{3})+(\.\d+)?",
-    ",": r"[+-]?(\d*,\d+([eE][+-]?\d+)?|[1-9]\d{0,2}"
-    r"((\.\d{3}){1,2}|(\.\d{3})+,\d+|([ '\x{a0}\x{202f}]\d{3})+(,\d+)?))",
+NUMERAL = re.compile(rf"{NUMBER.pattern}|[+-]?\d[\d.,]*")  # A number in any style.
+_SPACE = r"[ '\x{a0}\x{202f}\x{2019}]"
+# By decimal mark: the other mark or a space may part thousands.
+LOCAL_NUMBER = {
+    mark: rf"[+-]?(\d*[{mark}]\d+|\d+[{mark}]?|[1-9]\d{{0,2}}(([{other}]\d{{3}})+"
+    rf"|({_SPACE}\d{{3}})+)([{mark}]\d+)?)([eE][+-]?\d+)?"
+    for mark, other in (".,", ",.")
 }
+UNSETTLED = " (two readings)"  # Ends a cell such as 1.234, so that no one takes it for a number.
+CODES = 1 << 16  # How many values each half of a pair of codes can take.
+_DIGITS_OF_A_CODE = 4
+_FLOAT32_NOISE = 2e-5  # Of a pair that was stored as a real number below 512.
+# Look-alikes that word processors and spreadsheets leave in text.
+_ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")
 
 
 def from_pandas(series: pd.Series) -> pa.Array:
@@ -49,8 +58,15 @@ def from_pandas(series: pd.Series) -> pa.Array:
         return pa.array(series.astype("str"), from_pandas=True)
 
 
-def compact(array: pa.Array | pa.ChunkedArray, decimal_mark: str | None = None) -> Cells:
-    """Bring any Arrow column to one of the two forms."""
+def flattened(table: pa.Table) -> pa.Table:
+    """Nested columns as `outer.inner`."""
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
+
+
+def plain(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Any Arrow column as integers, booleans, float64 or strings."""
     if isinstance(array, pa.ChunkedArray):
         array = array.combine_chunks()
     if pa.types.is_dictionary(array.type):
@@ -61,37 +77,34 @@ def compact(array: pa.Array | pa.ChunkedArray, decimal_mark: str | None = None) 
         return array.cast(pa.float64())
     if pa.types.is_duration(array.type):
         return pa.array(array.to_pandas().dt.total_seconds())
-    text = _as_text(array)
-    for number_type in [pa.uint32()] if decimal_mark == "," else [pa.uint32(), pa.float64()]:
-        # A cast fails slowly, cell by cell, so try a few cells first.
-        with suppress(pa.ArrowInvalid):
-            text[:64].cast(number_type)
-            return text.cast(number_type)
-    coded = text.fill_null(GAP).dictionary_encode()
-    entries = pc.utf8_trim_whitespace(coded.dictionary)
-    if decimal_mark:
-        entries = _with_decimal_point(entries, decimal_mark)
-    return pa.DictionaryArray.from_arrays(coded.indices, entries)
-
-
-def _as_text(array: pa.Array) -> pa.Array:
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if pa.types.is_list(array.type):  # A Zeek set, as its tab-separated logs spell it.
             return pc.binary_join(array.cast(pa.list_(pa.string())), ",")
         return array.cast(pa.string())
-    return pa.array([None if cell is None else str(cell) for cell in array.to_pylist()], "string")
+    return pa.array(map(_as_text, array.to_pylist()), pa.string())
 
 
-def _with_decimal_point(entries: pa.Array, mark: str) -> pa.Array:
-    local = _matches(entries, _LOCAL_NUMBER[mark])
-    if not local.any():
-        return entries
-    ungrouped = pc.replace_substring_regex(entries, rf"[^0-9eE+\-{mark}]", "")
-    return pc.if_else(local, pc.replace_substring(ungrouped, mark, "."), entries)
+def _as_text(cell: object) -> str | None:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    return None if cell is None else str(cell)
 
 
-def _matches(entries: pa.Array, pattern: str) -> NDArray[np.bool_]:
+def matches(entries: pa.Array, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(pc.match_substring_regex(entries, f"^(?:{pattern})$"))
+
+
+def respelled(strings: pa.Array, pattern: str, respell: Callable[[str], str]) -> pa.Array:
+    """The strings, with `respell` applied to each in which the pattern occurs."""
+    old = strings.filter(pc.match_substring_regex(strings, pattern)).unique()
+    new = pa.array(map(respell, old.to_pylist()), pa.string())
+    return pc.coalesce(new.take(pc.index_in(strings, old)), strings) if len(old) else strings
+
+
+def same_in_every_style(entries: pa.Array) -> NDArray[np.bool_]:
+    """Which entries are gaps, hexadecimal, or numbers with a name."""
+    named = pc.is_in(pc.utf8_lower(entries), pa.array(list(_NAMED_NUMBERS)))
+    return np.asarray(named) | matches(entries, _HEXADECIMAL)
 
 
 def is_text(cells: Cells) -> bool:
@@ -101,7 +114,7 @@ def is_text(cells: Cells) -> bool:
 def _spelled_numbers(entries: pa.Array) -> NDArray[np.float64]:
     """The value of each entry that is written in digits, and NaN for the others."""
     values = np.full(len(entries), np.nan)
-    decimal, hexadecimal = _matches(entries, _DECIMAL), _matches(entries, _HEXADECIMAL)
+    decimal, hexadecimal = matches(entries, _DECIMAL), matches(entries, _HEXADECIMAL)
     values[decimal] = entries.filter(decimal).cast(pa.float64())
     values[hexadecimal] = [float(int(text, 16)) for text in entries.filter(hexadecimal).to_pylist()]
     return values
@@ -126,15 +139,52 @@ def numbers(cells: Cells, column: str, file: str, rows_before: int) -> NDArray[n
     """The cells as correctly rounded float64. The other arguments say where a word was found."""
     values, is_word = parse(cells)
     if is_word.any():
-        raise ValueError(not_a_number(cells, int(is_word.argmax()), column, file, rows_before))
+        raise ValueError(not_a_number(cells, is_word, column, file, rows_before))
     return values.astype(np.float64)
 
 
-def not_a_number(cells: Cells, at: int, column: str, file: str, rows_before: int) -> str:
-    return (
-        f"{file}, flow {rows_before + at + 1:,}: column {quoted(column)} "
-        f"holds {quoted(cells[at].as_py())}, which is not a plain number"
+def packed_pairs(cells: Cells) -> Cells:
+    """Each pair of codes `a.b` as the integer 65536 * a + b, and a lone code as itself.
+
+    Any other number with a fraction becomes a word.
+    """
+    if not is_text(cells):
+        spellings, indices = words(cells)
+        cells = pa.DictionaryArray.from_arrays(indices, spellings)
+    return pa.DictionaryArray.from_arrays(
+        cells.indices, respelled(cells.dictionary, r"^\d+[.,]\d+$", _packed)
     )
+
+
+def _packed(pair: str) -> str:
+    first, second = re.split("[.,]", pair)
+    if len(second) > _DIGITS_OF_A_CODE:  # A float's noise, as in 5.2120000000000015.
+        value = float(f"{first}.{second}")
+        if abs(value - round(value, 3)) < _FLOAT32_NOISE:
+            first, second = str(round(value, 3)).partition(".")[::2]
+    if not second.strip("0"):
+        return first
+    if len(second) > _DIGITS_OF_A_CODE or second[0] == "0" or float(first) >= CODES:
+        return f"{pair} (not two codes)"
+    return str(CODES * int(first) + int(second))
+
+
+def not_a_number(
+    cells: Cells, is_word: NDArray[np.bool_], column: str, file: str, rows_before: int
+) -> str:
+    """A message on the first word, or better the first that is no number in any style."""
+    local = matches(cells.dictionary, "|".join(LOCAL_NUMBER.values()))[np.asarray(cells.indices)]
+    at = int(np.argmax(is_word * (2 - local)))
+    word = cells[at].as_py()
+    where = f"{file}, flow {rows_before + at + 1:,}: column {quoted(column)} holds"
+    if word.endswith(UNSETTLED):
+        word = quoted(word.removesuffix(UNSETTLED))
+        return f"{where} {word}, which has two readings; give `decimal='.'` or `decimal=','`"
+    may_be_grouped = local[at] and word.count(".") > 1 and "," not in word
+    remedy = (
+        "give `decimal=','` if dots part its thousands" if may_be_grouped else "repair the file"
+    )
+    return f"{where} {quoted(word)}, which is not a plain number; {remedy}"
 
 
 def words(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
@@ -145,12 +195,17 @@ def words(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
     if not is_text(cells):
         coded = cells.dictionary_encode(null_encoding="encode")
         return [spell(value) for value in coded.dictionary.to_pylist()], np.asarray(coded.indices)
-    entries = pc.if_else(pc.is_in(cells.dictionary, pa.array(GAPS)), GAP, cells.dictionary)
-    spellings = [unicodedata.normalize("NFC", entry) for entry in entries.to_pylist()]
+    entries = respelled(cells.dictionary, r"[^\x00-\x7f]", _usual_form)
+    entries = pc.if_else(pc.is_in(entries, pa.array(GAPS)), GAP, entries)
+    spellings: list[str] = entries.to_pylist()
     values = _spelled_numbers(entries)
     for at in np.flatnonzero(~np.isnan(values)):
         spellings[at] = spell(values[at])
     return spellings, np.asarray(cells.indices)
+
+
+def _usual_form(word: str) -> str:
+    return unicodedata.normalize("NFC", word).translate(_ODD_SPACES).strip()
 
 
 def spell(value: float | None) -> str:

@@ -6,20 +6,23 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal
 
+import msgspec
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows import cells
-from treegate.flows.cells import GAP, NUMBER, Cells
+from treegate.flows.cells import GAP, NUMBER, UNSETTLED, Cells
 from treegate.flows.layout import Field
 from treegate.flows.leaks import role_by_text
 from treegate.flows.names import quoted
 from treegate.flows.store import Store
-from treegate.flows.values import LARGEST, Feature
+from treegate.flows.values import LARGEST, Behaviour, Feature
+from treegate.hwgen.model.ports import category_codes
 
 MOST_CATEGORIES = 10_000
+_MOST_WORDS_COUNTED = 1_000_000  # Test flows included.
 _WORDS_EXAMINED = 200
+_NUMBERS_TO_A_STRAY_WORD = 5
 # Digits with separators, a unit or a currency, or a spreadsheet's error.
 _DAMAGED_NUMBER = re.compile(
     r"[-+\u2212($€£']*\d[\d.,'\s]*([eE][+-]?\d+)?(\s?([%)€-]|[kKMG]?B|m?s)|\s[KMG])?|#[A-Z/0]+[!?]|#+"
@@ -45,13 +48,14 @@ def profile(
     store: Store, column: str, training: NDArray[np.bool_], known: Field, nullable: bool
 ) -> Profile:
     """Read a column as numbers, or at its first word start again and read it as text."""
+    if known.behaviour == "code-pair" and not _holds_pairs(store, column):
+        known = msgspec.structs.replace(known, behaviour=None)
     low, high, whole, gaps, filled = np.inf, -np.inf, True, nullable, False
     for chunk in store.chunks:
         run = store.cells(chunk, column)
-        values, is_word = cells.parse(run)
+        values, is_word = parse(run, known.behaviour)
         if is_word.any():
-            at = int(is_word.argmax())
-            example = cells.not_a_number(run, at, column, chunk.file, chunk.rows_before)
+            example = cells.not_a_number(run, is_word, column, chunk.file, chunk.rows_before)
             return _text_profile(store, column, training, known, example)
         learned = values[training[chunk.rows]]
         if values.dtype.kind == "f":
@@ -81,6 +85,16 @@ def profile(
     return Profile(feature, warnings=warnings)
 
 
+def _holds_pairs(store: Store, column: str) -> bool:
+    """False where, say, someone has scaled the column."""
+    return not any(parse(store.cells(c, column), "code-pair")[1].any() for c in store.chunks)
+
+
+def parse(run: Cells, behaviour: Behaviour | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Each cell's number, and which cells are words."""
+    return cells.parse(cells.packed_pairs(run) if behaviour == "code-pair" else run)
+
+
 def _text_profile(
     store: Store, column: str, training: NDArray[np.bool_], known: Field, example: str
 ) -> Profile:
@@ -92,23 +106,24 @@ def _text_profile(
             counts = np.bincount(rows)
             for at in np.flatnonzero(counts).tolist():
                 counter[spellings[at]] += int(counts[at])
-        if len(learned) > MOST_CATEGORIES or len(everywhere) > 100 * MOST_CATEGORIES:
+        if len(learned) > MOST_CATEGORIES or len(everywhere) > _MOST_WORDS_COUNTED:
             break
     numeric = {word: count for word, count in everywhere.items() if NUMBER.fullmatch(word)}
     others = (word for word in everywhere if word not in numeric and word != GAP)
     words = list(islice(others, _WORDS_EXAMINED))
     role = role_by_text(words) if len(numeric) <= max(1, len(words)) else None
-    mostly_numbers = 2 * sum(numeric.values()) >= everywhere.total() - everywhere[GAP] or len(
-        numeric
-    ) > 5 * len(words)
+    mostly_numbers = 2 * sum(numeric.values()) >= everywhere.total() - everywhere[GAP]
+    mostly_numbers |= len(numeric) > _NUMBERS_TO_A_STRAY_WORD * len(words)
     damaged = sum(bool(_DAMAGED_NUMBER.fullmatch(word)) for word in words) > len(words) / 2
+    damaged |= any(word.endswith(UNSETTLED) for word in words)
     # One number among words is a filler, such as 0 for "no HTTP method".
     if not known.text and role is None and (damaged or (mostly_numbers and len(numeric) > 1)):
         return Profile(None, "numbers mixed with text", damage=example)
     if len(learned) > MOST_CATEGORIES or chunk is not store.chunks[-1]:
         return Profile(None, f"text with over {MOST_CATEGORIES:,} distinct values", role=role)
     categories = tuple(sorted(learned, key=lambda word: (-learned[word], word)))
-    warnings = [f"{example}, so the column is read as categories"] if numeric else []
+    cause = example.rpartition(";")[0]  # Without its remedy.
+    warnings = [f"{cause}, so the column is read as categories"] if numeric else []
     if unseen := [word for word in everywhere if word not in learned]:
         warnings.append(
             f"{quoted(column)} has a category that training lacks, such as {quoted(unseen[0])}, "
@@ -123,9 +138,8 @@ def encode(run: Cells, feature: Feature, rows: NDArray[Any] | slice) -> NDArray[
     """The chosen rows as scikit-learn takes them."""
     if feature.kind == "category":
         spellings, indices = cells.words(run)
-        codes = pd.Index(feature.categories).get_indexer(pd.Index(spellings))
-        return np.where(codes < 0, len(feature.categories), codes).astype(np.float64)[indices[rows]]
-    values = cells.parse(run)[0][rows].astype(np.float64)
+        return category_codes(feature.categories, spellings)[indices[rows]]
+    values = parse(run, feature.behaviour)[0][rows].astype(np.float64)
     # One zero and one NaN, so that equal rows are equal bit for bit.
     return np.where(np.isnan(values), np.nan, np.clip(values, -LARGEST, LARGEST) + 0.0)
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows import cells
-from treegate.flows.columns import encode, gather
+from treegate.flows.columns import encode, gather, parse
 from treegate.flows.grouping import group
 from treegate.flows.labels import choose_label, no_label
 from treegate.flows.names import listed, quoted, require
@@ -30,7 +30,8 @@ class Dataset:
 
     `classes` are the sorted training labels, and `benign` is the one that means no attack, if
     that is known. `features` are the eligible columns in file order; `left_out` gives the reason
-    for each other one. `test_flows` is 0 where every class has under five flows.
+    for each other one. `subclasses` are the training labels before `benign` merged any.
+    `test_flows` is 0 where every class has under five flows.
     """
 
     def __init__(self, survey: Survey, label: str) -> None:
@@ -42,7 +43,11 @@ class Dataset:
         self.classes: NDArray[Any] = np.unique(values[survey.training_counts > 0])
         known = survey.labels.benign in self.classes.tolist()
         self.benign: Any = survey.labels.benign if known else None
-        self._class_index = pd.Index(self.classes).get_indexer(pd.Index(values))
+        originals = survey.labels.originals
+        self.subclasses: NDArray[Any] = np.unique(originals[survey.training_counts > 0])
+        self._subclass_of_code = pd.Index(self.subclasses).get_indexer(pd.Index(originals))
+        merged = values[pd.Index(originals).get_indexer(pd.Index(self.subclasses))]
+        self._class_of_subclass = pd.Index(self.classes).get_indexer(pd.Index(merged))
         self.training_flows = int(np.count_nonzero(survey.training))
         self.test_flows = int(np.count_nonzero(survey.held_out))
         self.features = self.select(
@@ -73,7 +78,8 @@ class Dataset:
         X = np.empty((len(rows), len(features)))
         for at, feature in enumerate(features):
             X[:, at] = gather(self._survey.store, feature, rows)
-        return Rows(X, self._class_index[self._survey.labels.codes[rows]], weight)
+        subclass = self._subclass_of_code[self._survey.labels.codes[rows]]
+        return Rows(X, self._class_of_subclass[subclass], weight, subclass)
 
     def training(self, features: Sequence[Feature]) -> Rows:
         """All training flows as sorted, distinct, weighted rows; sampled past a memory limit."""
@@ -84,15 +90,22 @@ class Dataset:
         def batches() -> Iterator[list[NDArray[np.float64]]]:
             for chunk in survey.store.chunks:
                 rows = np.flatnonzero(survey.training[chunk.rows])
-                y = self._class_index[survey.labels.codes[chunk.rows][rows]]
+                subclass = self._subclass_of_code[survey.labels.codes[chunk.rows][rows]]
                 columns = [encode(survey.store.cells(chunk, f.name), f, rows) for f in features]
-                yield [*columns, y.astype(np.float64)]
+                yield [*columns, subclass.astype(np.float64)]
 
-        return group(batches(), len(features), self.seed)
+        grouped = group(batches(), len(features), self.seed)
+        return Rows(grouped.X, self._class_of_subclass[grouped.y], grouped.weight, grouped.y)
 
-    def held_out(self, features: Sequence[Feature]) -> Iterator[pd.DataFrame]:
-        """Batches of test flows as `read` gives them, with the label as the last column."""
+    def held_out(
+        self, features: Sequence[Feature], subclass: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        """Batches of test flows as `read` gives them, with the label as the last column.
+
+        With `subclass`, that is the label as in the files, before `benign` merged any.
+        """
         survey = self._survey
+        labels = survey.labels.originals if subclass else survey.labels.values
         for chunk in survey.store.chunks:
             rows = np.flatnonzero(survey.held_out[chunk.rows])
             if not len(rows):
@@ -102,9 +115,9 @@ class Dataset:
                 run = survey.store.cells(chunk, feature.name).take(rows)
                 is_text = feature.kind == "category"
                 data[feature.name] = (
-                    cells.texts(run) if is_text else cells.parse(run)[0].astype(float)
+                    cells.texts(run) if is_text else parse(run, feature.behaviour)[0].astype(float)
                 )
-            data[self.label] = survey.labels.values[survey.labels.codes[chunk.rows][rows]]
+            data[self.label] = labels[survey.labels.codes[chunk.rows][rows]]
             yield pd.DataFrame(data, index=rows + chunk.rows.start)
 
 

@@ -13,33 +13,37 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from treegate.flows import cells
+from treegate.flows.benign import certain_benign
 from treegate.flows.cells import GAP, Cells
-from treegate.flows.layout import Field, Layout
+from treegate.flows.layout import Field
 from treegate.flows.leaks import role_by_name
-from treegate.flows.names import fold, listed, quoted, require, squash
+from treegate.flows.names import fold, listed, quoted, require
+from treegate.flows.notation import ColumnReader
 from treegate.flows.sampling import UNLABELLED, class_counts
-from treegate.flows.tables import Table
+from treegate.flows.tables import SourceTable
 
 log = logging.getLogger(__name__)
 
 MOST_CLASSES = 1_000
-_PLAINLY_BENIGN = ("benign", "normal", "benigntraffic", "normaltraffic", "legitimate", "0", "false")
+_CLASSES_OF_ANY_TABLE = 20  # With more, each must have two flows on average.
+_VALUES_OF_A_LIKELY_LABEL = 100
 
 
 @dataclass(frozen=True)
 class Labels:
     """`codes` gives each flow's class as read, and `values` the label that each one stands for.
 
-    Under `--benign` many values are the same "attack". Classes are numbered as they first appear,
-    so that nothing seeded depends on how labels are spelled or typed.
+    Under `benign` many values are the same "attack"; `originals` has them as in the files. Classes
+    are numbered as they first appear, so that nothing seeded depends on how labels are spelled.
     """
 
     codes: NDArray[np.int16]
     values: NDArray[Any]
+    originals: NDArray[Any]
     benign: Any
 
 
-def choose_label(table: Table, given: str | None) -> str | None:
+def choose_label(table: SourceTable, given: str | None) -> str | None:
     """The column given, else the layout's, else the only one that is named like a label."""
     if given is not None:
         return require([given], table.columns, table.name)[given]
@@ -49,7 +53,7 @@ def choose_label(table: Table, given: str | None) -> str | None:
     return candidates[0] if len(candidates) == 1 else None
 
 
-def label_candidates(table: Table) -> list[str]:
+def label_candidates(table: SourceTable) -> list[str]:
     def is_label(name: str) -> bool:
         field = table.layout.find(name)
         return (field.role if field else role_by_name(name)) == "label"
@@ -58,10 +62,10 @@ def label_candidates(table: Table) -> list[str]:
     return named or [name for name in table.columns[-1:] if fold(name) == "y"]
 
 
-def no_label(table: Table) -> str:
+def no_label(table: SourceTable) -> str:
     """The message for a table whose label is not clear. It lists the candidates."""
     if named := label_candidates(table):
-        return f"{table.name} has several label columns; choose one with --label: {listed(named)}"
+        return f"{table.name} has several label columns; choose one with `label`: {listed(named)}"
     unknown = [
         name for name in table.columns if not (table.layout.find(name) or role_by_name(name))
     ]
@@ -69,22 +73,23 @@ def no_label(table: Table) -> str:
     few = {
         name: cells.is_text(run)
         for name, run in zip(unknown, first_batch, strict=False)
-        if len(run.unique()) <= min(100, max(2, len(run) / 2))
+        if len(run.unique()) <= min(_VALUES_OF_A_LIKELY_LABEL, max(2, len(run) / 2))
     }
     # A label is most often text, and most often comes last.
     likely = sorted(few, key=few.__getitem__)[::-1]
     if not likely:
-        return f"{table.name} has no label column; add one, or name it with --label"
-    return f"{table.name} has no label column by name; give --label, perhaps {listed(likely)}"
+        return f"{table.name} has no label column; add one, or name it with `label`"
+    return f"{table.name} has no label column by name; give `label`, perhaps {listed(likely)}"
 
 
 class LabelReader:
     """Numbers the labels while the files are read, so that a wrong column is refused at once."""
 
-    def __init__(self, column: str, layout: Layout, benign: str | None, typed_text: bool) -> None:
-        self._column, self._layout, self._typed_text = column, layout, typed_text
+    def __init__(self, table: SourceTable, column: str, benign: str | None) -> None:
+        self._column, self._layout = column, table.layout
+        self._typed_text = table.is_typed_text(column)
         self._benign = None if benign is None else _spelling(str(benign))
-        self._blank = (layout.find(column) or Field(column)).blank
+        self._blank = (table.layout.find(column) or Field(column)).blank
         if self._benign == GAP:
             self._blank = self._benign = self._blank or "benign"
         self._codes: dict[str, int] = {}
@@ -127,36 +132,33 @@ class LabelReader:
         if 0 < labelled < len(codes):
             log.warning(
                 "left out %s flows whose %s is empty (first: %s); if that means benign, "
-                "pass --benign=-", f"{len(codes) - labelled:,}", label, self._first_blank,
+                "give `benign='-'`", f"{len(codes) - labelled:,}", label, self._first_blank,
             )  # fmt: skip
         spellings = [flows.most_common(1)[0][0] for flows in self._flows]
         for usual, flows in zip(spellings, self._flows, strict=True):
             if len(flows) > 1:
                 log.warning("the labels %s are read as one, %s", listed(flows), quoted(usual))
-        if len(self._codes) > max(20, labelled / 2):
+        if len(self._codes) > max(_CLASSES_OF_ANY_TABLE, labelled / 2):
             raise ValueError(
                 f"the label {label} is continuous or an identifier: "
                 f"it has {len(self._codes):,} values in {labelled:,} flows"
             )
         benign = self._find_benign(spellings)
+        values = originals = self._typed(spellings)
         if self._benign is not None and len(self._codes) > 2:
             names = [word if at == benign else "attack" for at, word in enumerate(spellings)]
             values = np.array(names, object)
-        else:
-            values = self._typed(spellings)
-        return Labels(codes, values, None if benign is None else values.tolist()[benign])
+        return Labels(codes, values, originals, None if benign is None else values.tolist()[benign])
 
     def _find_benign(self, spellings: Sequence[str]) -> int | None:
         if self._benign is not None and self._codes:
             if _key(self._benign) not in self._codes:
                 raise ValueError(
-                    f"--benign: {quoted(self._benign)} is not a class of {quoted(self._column)}, "
+                    f"`benign`: {quoted(self._benign)} is not a class of {quoted(self._column)}, "
                     f"which has {listed(sorted(spellings), most=25)}"
                 )
             return self._codes[_key(self._benign)]
-        squashed = [squash(word) for word in spellings]
-        names = [squash(self._layout.benign or "benign"), *_PLAINLY_BENIGN]
-        return next((squashed.index(name) for name in names if name in squashed), None)
+        return certain_benign(spellings, self._column, self._layout)
 
     def _typed(self, spellings: Sequence[str]) -> NDArray[Any]:
         if self._boolean:
@@ -173,4 +175,4 @@ def _key(label: str) -> str:
 
 def _spelling(label: str) -> str:
     """A label as typed, spelled as it would be if it came from a file."""
-    return cells.words(cells.compact(pa.array([label])))[0][0]
+    return cells.words(ColumnReader().read(pa.array([label])))[0][0]

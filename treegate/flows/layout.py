@@ -10,10 +10,14 @@ import msgspec
 
 from treegate.flows.cells import NUMBER
 from treegate.flows.faults import FAULTS, FaultName
-from treegate.flows.names import listed, printable, quoted, squash
-from treegate.flows.values import Behaviour, PathName
+from treegate.flows.names import listed, match, printable, quoted, squash
+from treegate.flows.notation import Notation
+from treegate.flows.values import Behaviour
+from treegate.keywords import File
 
 _FOLDER = Path(__file__).parent / "layouts"
+_FEWEST_KNOWN = 5
+_LEAST_SHARE_KNOWN = 0.6
 
 type Role = Literal["feature", "label", "identifier", "address", "port", "time", "other"]
 
@@ -29,9 +33,16 @@ class Field(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     optional: bool = False
     also: tuple[str, ...] = ()
     blank: str | None = None
+    benign: str | None = None
+    notation: Notation | None = None
     behaviour: Behaviour | None = None
     fault: FaultName | None = None
     beside: str | None = None
+
+    @property
+    def keeps_text(self) -> bool:
+        """Whether its cells would lose something if they were parsed as numbers at once."""
+        return self.text or self.behaviour == "code-pair"
 
     def __post_init__(self) -> None:
         if self.fault and FAULTS[self.fault].needs_other_column != bool(self.beside):
@@ -47,6 +58,7 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
     benign: str | None = None
     classes: dict[str, str] = {}
     headerless: tuple[int, ...] = ()
+    signature: tuple[str, ...] = ()
     fields: tuple[Field, ...] = ()
 
     def find(self, column: str) -> Field | None:
@@ -64,7 +76,7 @@ def built_in() -> dict[str, Layout]:
     return {path.stem: _read(path) for path in sorted(_FOLDER.glob("*.toml"))}
 
 
-def named_layout(name: PathName) -> Layout:
+def named_layout(name: File) -> Layout:
     """A built-in layout by name, or the user's own from a TOML file."""
     if str(name) in built_in():
         return built_in()[str(name)]
@@ -75,14 +87,19 @@ def named_layout(name: PathName) -> Layout:
 
 
 def recognise(columns: Sequence[str]) -> Layout:
-    """The layout that knows the most columns, if it knows at least five and most of them."""
+    """Of the built-in layouts that these columns may have, the one that knows the most."""
 
     def known(layout: Layout) -> int:
         return sum(layout.find(column) is not None for column in columns)
 
-    best = max(built_in().values(), key=lambda layout: (known(layout), -len(layout.fields)))
-    enough = known(best) >= max(5, 0.6 * min(len(columns), len(best.fields)))
-    return best if enough else Layout()
+    def is_likely(layout: Layout) -> bool:
+        if layout.signature:  # Its other names are too common to prove anything.
+            return bool(match(layout.signature, columns))
+        comparable = min(len(columns), len(layout.fields))
+        return known(layout) >= max(_FEWEST_KNOWN, _LEAST_SHARE_KNOWN * comparable)
+
+    likely = filter(is_likely, built_in().values())
+    return max(likely, key=lambda layout: (known(layout), -len(layout.fields)), default=Layout())
 
 
 def name_columns(flow: Sequence[str], given: Layout | None, file: str) -> list[str]:
@@ -95,7 +112,7 @@ def name_columns(flow: Sequence[str], given: Layout | None, file: str) -> list[s
     cause = "the layout given has not" if given else "no known layout has"
     raise ValueError(
         f"{file} has no header, and {cause} these {len(flow)} columns; "
-        "add a header, or name the columns in a file for --layout"
+        "add a header, or name the columns in a file for `layout`"
     )
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows.layout import Role
+from treegate.flows.names import spaced
 
 REASONS = {
     "label": "another label",
@@ -25,16 +26,17 @@ _EDGE = "(start|end|stop|first|last|begin|frame|event|capture|unix|created)"
 _NAMES: dict[Role, str] = {
     "label": r"(.* )?(labels?|attack|malicious)|(label|attack) ?(type|cat|category|name|class|id"
     r"|code|family|encoded|enc|num|binary|multi|\d+)|class|target|(sub ?)?(category|cat)"
-    r"|is ?(attack|malicious|anomaly|benign)|anomaly|verdict|ground ?truth|class (name|id)",
+    r"|is ?(attack|malicious|anomaly|benign|normal)|anomaly|verdict|ground ?truth|class (name|id)",
     "address": rf"(.* )?(ip|addr|address|mac|ipv[46] ?address)( ?(int|num|\d))?"
-    rf"|(.* )?{_END} ?(ip|ipv[46]|addr|mac|host)|(ip|ipv[46]|eth|mac) {_END}|id (orig|resp) h",
+    rf"|(.* )?{_END} ?(ip|ipv[46]|addr|mac|host)|(ip|ipv[46]|eth|mac) {_END}|id (orig|resp) h"
+    rf"|(.* )?oui|{_END} asn?",
     "port": rf"(.* )?{_END}? ?port( (no|num|number))?|port {_END}|id (orig|resp) p|[sd]pt?",
     "time": rf"(.* )?(time ?stamp|date|date ?time|epoch)( .*)?|ts|time|[sl]time|time {_EDGE}"
     rf"|(flow )?{_EDGE} ?(time|ts|seen|switched|at)( .s)?|flow ?(start|end)( ?\w*seconds| .s)?"
     r"|.* (first|last) seen( .s)?",
     "identifier": r"(.* )?(uid|uuid|guid)|id|index|idx|no|level 0|unnamed \d+|index level \d+"
     r"|(row|flow|record|conn|connection|session|stream|sample|event|frame|line|serial|community"
-    r"|pk seq) ?(id|no|num|number|index|idx|hash)|row",
+    r"|pk seq) ?(id|no|num|number|index|idx|hash)|row|(.* )?(server name|sni|vlan( id)?)",
     "other": r"data ?set( name)?|(source )?file ?(name)?|scenario|split|fold",
 }
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
@@ -57,8 +59,7 @@ _SERVICE_PORTS = [21, 22, 23, 25, 53, 80, 111, 123, 137, 143, 389, 443, 445, 190
 
 
 def role_by_name(name: str) -> Role | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
-    words = " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+    words = spaced(name)
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)
 
 

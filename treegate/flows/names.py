@@ -6,10 +6,14 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+_LONGEST_NAME = 80
+_LONGEST_MESSAGE = 200
+
 
 def distinct(header: Iterable[object]) -> list[str]:
-    """Trim names, and name blank and repeated ones as pandas does, so that its files match."""
-    given = [str(name).strip() or f"Unnamed: {at}" for at, name in enumerate(header)]
+    """Trim and unwrap names. Blank and repeated ones are named as by pandas, so its files match."""
+    unwrapped = (" ".join(map(str.strip, str(name).strip().splitlines())) for name in header)
+    given = [name or f"Unnamed: {at}" for at, name in enumerate(unwrapped)]
     reserved = set(given)
     names: dict[str, None] = {}
     for name in given:
@@ -29,6 +33,12 @@ def fold(name: str) -> str:
 def squash(name: str) -> str:
     """Only the name's letters and digits: `Flow Bytes/s` and `flow_bytes_s` are one field."""
     return re.sub(r"[\W_]", "", name.casefold())
+
+
+def spaced(name: str) -> str:
+    """The name's words in lower case: `srcIp_bytes` gives `src ip bytes`."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:_LONGEST_NAME])
+    return " ".join(re.findall(r"[^\W_]+", parted.casefold()))
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
@@ -58,12 +68,12 @@ def require(wanted: Iterable[str], names: Sequence[str], where: str) -> dict[str
 def quoted(text: object) -> str:
     """Someone else's text, made short and safe for a one-line message."""
     text = str(text)
-    return repr(text if len(text) <= 80 else text[:77] + "...")
+    return repr(text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "...")
 
 
 def printable(message: object) -> str:
     """A library's message, which may quote a file, as one short line."""
-    return repr(str(message)[:200])[1:-1].replace("\\'", "'")
+    return repr(str(message)[:_LONGEST_MESSAGE])[1:-1].replace("\\'", "'")
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:

@@ -16,7 +16,7 @@ from treegate.flows.layout import Field
 from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.store import Store
-from treegate.flows.tables import Table, open_tables
+from treegate.flows.tables import SourceTable, open_tables
 from treegate.flows.values import Feature
 from treegate.options import DataOptions
 
@@ -24,12 +24,13 @@ log = logging.getLogger(__name__)
 
 _LEAK_SAMPLE = 50_000
 _TINY_TABLE = 1_000
+_MISFITS_OF_A_WRONG_HEADER = 3
 
 
-def open_sources(options: DataOptions) -> tuple[list[Table], list[Table]]:
+def open_sources(options: DataOptions) -> tuple[list[SourceTable], list[SourceTable]]:
     """The training tables and the test tables. A test file inside a training folder only tests."""
-    tables, test = open_tables(options.flows, options.layout), options.test
-    tests = [] if test is None else open_tables(test, options.layout)
+    tables, test = open_tables(options.flows, options), options.test
+    tests = [] if test is None else open_tables(test, options)
     tested = {(table.file.path.resolve(), table.file.member) for table in tests if table.file}
     shared = [t for t in tables if t.file and (t.file.path.resolve(), t.file.member) in tested]
     if len(shared) == len(tables):
@@ -47,7 +48,11 @@ class Survey:
     """
 
     def __init__(
-        self, tables: list[Table], tests: list[Table], label: str | None, options: DataOptions
+        self,
+        tables: list[SourceTable],
+        tests: list[SourceTable],
+        label: str | None,
+        options: DataOptions,
     ) -> None:
         self.first, self.label, self.seed = tables[0], label, options.seed
         self.layout, self.columns = self.first.layout, self.first.columns
@@ -72,7 +77,7 @@ class Survey:
             raise ValueError(f"{quoted(name)} is the label, so it cannot be a feature")
         found = self.profile(name)
         if found.damage:
-            raise ValueError(f"{found.damage}; repair the file, or --drop the column")
+            raise ValueError(f"{found.damage}; or else `drop` the column")
         if found.feature is None:
             raise ValueError(f"{quoted(name)} cannot be a feature: it is {found.problem}")
         while found.warnings:
@@ -115,7 +120,7 @@ class Survey:
         tagged = {name for name in self.columns if fold(self.field(name).supply or "") in tags}
         return tagged.union(found.values())
 
-    def _find_absent(self, tables: list[Table], tests: list[Table]) -> dict[str, str]:
+    def _find_absent(self, tables: list[SourceTable], tests: list[SourceTable]) -> dict[str, str]:
         """The first file that lacks each column. A test file may lack no feature."""
         absent: dict[str, str] = {}
         for at, table in enumerate(tables + tests):
@@ -132,19 +137,19 @@ class Survey:
         return absent
 
     def _read(
-        self, tables: list[Table], tests: list[Table], benign: str | None
+        self, tables: list[SourceTable], tests: list[SourceTable], benign: str | None
     ) -> tuple[Labels, int]:
         """Store all flows. Returns their labels, and how many come before the test files'."""
         names = [name for name in self.columns if name not in self._absent]
         if not names:
             raise ValueError(f"the files share no column: {listed(self.files)}")
-        typed_text = self.label in self.first.typed_text
-        reader = LabelReader(self.label or "", self.layout, benign, typed_text)
+        reader = LabelReader(self.first, self.label or names[0], benign)
+        as_written = [name for name in names if self.field(name).keeps_text]
         ends: list[int] = []
         for group in (tables, tests):
             for table in group:
                 own, rows = match(self.columns, table.columns), 0
-                for batch in table.read([own[name] for name in names]):
+                for batch in table.read([own[n] for n in names], {own[n] for n in as_written}):
                     columns = dict(zip(names, batch, strict=True))
                     if self.label:
                         reader.add(columns[self.label], table.name, rows)
@@ -156,7 +161,8 @@ class Survey:
             ends.append(self.store.flows)
         if self.label:
             return reader.finish(), ends[0]
-        return Labels(np.full(self.store.flows, UNLABELLED, np.int16), np.empty(0), None), ends[0]
+        codes = np.full(self.store.flows, UNLABELLED, np.int16)
+        return Labels(codes, np.empty(0), np.empty(0), None), ends[0]
 
     def _split(self, given: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         labelled = self.labels.codes != UNLABELLED
@@ -214,7 +220,7 @@ class Survey:
             categories = found.feature.categories if found and found.feature else ()
             if categories and known and found and (found.role or not known.text):
                 misfits[name] = next(word for word in (*categories, "") if word != GAP)
-        if len(misfits) >= 3:
+        if len(misfits) >= _MISFITS_OF_A_WRONG_HEADER:
             examples = (f"{quoted(name)} holds {quoted(word)}" for name, word in misfits.items())
             raise ValueError(
                 f"{self.first.name}: the header is that of {self.layout.title}, but it does not "

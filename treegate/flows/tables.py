@@ -1,169 +1,177 @@
 """Any source as tables with named columns, and reading those without a label."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from treegate.flows import cells, text
+from treegate.flows import cells
 from treegate.flows.cells import Cells
-from treegate.flows.dialect import detect
-from treegate.flows.files import File, find_files
-from treegate.flows.layout import Layout, name_columns, named_layout, recognise
+from treegate.flows.files import InputFile, find_files
+from treegate.flows.formats import arff, json_lines, zeek
+from treegate.flows.formats.delimited import open_delimited
+from treegate.flows.formats.text import Batch, Content
+from treegate.flows.layout import Field, Layout, named_layout, recognise
 from treegate.flows.names import distinct, require
-from treegate.flows.values import PathName, Source
+from treegate.flows.notation import ColumnReader, DecimalMark
+from treegate.keywords import File, Source
+from treegate.options import ReadOptions
+
+# How a column is wanted: True for text, False for numbers, or as pairs of codes.
+type Wanted = Mapping[str, bool | Literal["code-pair"]]
 
 MOST_COLUMNS = 2_000
 BATCH_ROWS = 1 << 16
 _HEAD_CHARACTERS = 1 << 20
 
-# From column positions to those columns' cells, a run of rows at a time.
-Batches = Callable[[Sequence[int]], Iterator[list[Cells]]]
-
 
 @dataclass(frozen=True)
-class Table:
-    """One file or DataFrame. `typed_text` names the columns that its own schema calls text."""
+class SourceTable:
+    """One file or DataFrame. Its flows stay where they are until `read` asks for them."""
 
     name: str
     columns: list[str]
     layout: Layout
-    batches: Batches
-    file: File | None = None
-    typed_text: frozenset[str] = frozenset()
+    content: Content
+    file: InputFile | None
+    decimal: DecimalMark | None
 
-    def read(self, columns: Sequence[str]) -> Iterator[list[Cells]]:
-        positions = [self.columns.index(column) for column in columns]
-        return (batch for batch in self.batches(positions) if len(batch[0]))
+    def is_typed_text(self, column: str) -> bool:
+        """Whether the source's own schema calls the column text."""
+        return self.columns.index(column) in self.content.typed_text
+
+    def read(
+        self, columns: Sequence[str], as_written: Collection[str] = ()
+    ) -> Iterator[list[Cells]]:
+        """The columns' cells, a run of rows at a time. Those in `as_written` keep their text."""
+        readers = []
+        for column in columns:
+            notation = (self.layout.find(column) or Field(column)).notation
+            readers.append(
+                ColumnReader(notation, self.content.separator, self.decimal, column in as_written)
+            )
+        for batch in self.content.batches([self.columns.index(column) for column in columns]):
+            if len(batch[0]):
+                yield list(map(ColumnReader.read, readers, batch, strict=True))
 
 
-def open_tables(source: Source, layout: PathName | None) -> list[Table]:
+def open_tables(source: Source, options: ReadOptions) -> list[SourceTable]:
     """Read every header, so that a missing file or column is refused before any long work."""
-    given = None if layout is None else named_layout(layout)
+    given = None if options.layout is None else named_layout(options.layout)
+
+    def table(content: Content, file: InputFile | None) -> SourceTable:
+        name, width = str(file or "the DataFrame"), len(content.names)
+        if not 0 < width <= MOST_COLUMNS:
+            raise ValueError(f"{name} has {width:,} columns; 1 to {MOST_COLUMNS:,} can be read")
+        names = distinct(content.names)
+        return SourceTable(name, names, given or recognise(names), content, file, options.decimal)
+
     if isinstance(source, pd.DataFrame):
-        return [_frame_table(source, given)]
-    return [_file_table(file, given) for file in find_files(source)]
+        return [table(_open_frame(source), None)]
+    return [table(_open_file(file, given), file) for file in find_files(source)]
 
 
 def read(
-    source: Source, columns: Mapping[str, bool], *, layout: PathName | None = None
+    source: Source,
+    columns: Wanted,
+    *,
+    layout: File | None = None,
+    decimal: DecimalMark | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Every flow in file order, in batches. `columns` maps each name to whether it is text.
 
     Names match in any letter case and come back as asked for. Numbers are float64 with NaN for
-    gaps; text is str with "-" for gaps. The index counts flows from 0 across all files.
+    gaps; text is str with "-" for gaps. The index counts flows from 0 across all files. A name
+    that is mapped to "code-pair" gives `a.b` as the number 65536 * a + b.
     """
-    tables = open_tables(source, layout)
+    tables = open_tables(source, ReadOptions(layout=layout, decimal=decimal))
     found = [require(columns, table.columns, table.name) for table in tables]
     return _frames(tables, found, columns)
 
 
 def _frames(
-    tables: list[Table], found: list[dict[str, str]], columns: Mapping[str, bool]
+    tables: list[SourceTable], found: list[dict[str, str]], columns: Wanted
 ) -> Iterator[pd.DataFrame]:
     start = 0
     for table, own in zip(tables, found, strict=True):
-        first = start
+        first, as_written = start, {own[name] for name, wanted in columns.items() if wanted}
         # A core that tests no feature still gives one verdict a flow.
-        for batch in table.read([own[name] for name in columns] or table.columns[:1]):
-            data = {
-                name: cells.texts(run)
-                if is_text
-                else cells.numbers(run, own[name], table.name, start - first)
-                for (name, is_text), run in zip(columns.items(), batch, strict=False)
-            }
+        for batch in table.read([own[name] for name in columns] or table.columns[:1], as_written):
+            data = {}
+            for (name, wanted), run in zip(columns.items(), batch, strict=False):
+                if wanted and wanted != "code-pair":
+                    data[name] = cells.texts(run)
+                else:
+                    plain = cells.packed_pairs(run) if wanted else run
+                    data[name] = cells.numbers(plain, own[name], table.name, start - first)
             yield pd.DataFrame(data, index=pd.RangeIndex(start, start + len(batch[0])), copy=False)
             start += len(batch[0])
 
 
-def column_names(source: Source, *, layout: PathName | None = None) -> list[str]:
+def column_names(
+    source: Source, *, layout: File | None = None, decimal: DecimalMark | None = None
+) -> list[str]:
     """The first file's columns, trimmed and made distinct."""
-    return open_tables(source, layout)[0].columns
+    return open_tables(source, ReadOptions(layout=layout, decimal=decimal))[0].columns
 
 
-def declared_widths(source: Source, *, layout: PathName | None = None) -> dict[str, int]:
+def declared_widths(
+    source: Source, *, layout: File | None = None, decimal: DecimalMark | None = None
+) -> dict[str, int]:
     """The widths in bits that the layout fixes, by the first file's own column names."""
-    table = open_tables(source, layout)[0]
+    table = open_tables(source, ReadOptions(layout=layout, decimal=decimal))[0]
     fields = {column: table.layout.find(column) for column in table.columns}
     return {column: field.width for column, field in fields.items() if field and field.width}
 
 
-def _table(
-    file: File | None,
-    header: Sequence[object],
-    given: Layout | None,
-    batches: Batches,
-    is_text: Sequence[bool] = (),
-) -> Table:
-    name = str(file or "the DataFrame")
-    if not 0 < len(header) <= MOST_COLUMNS:
-        raise ValueError(f"{name} has {len(header):,} columns; 1 to {MOST_COLUMNS:,} can be read")
-    columns = distinct(header)
-    typed_text = frozenset(column for column, flag in zip(columns, is_text, strict=False) if flag)
-    return Table(name, columns, given or recognise(columns), batches, file, typed_text)
-
-
-def _frame_table(frame: pd.DataFrame, given: Layout | None) -> Table:
-    def batches(positions: Sequence[int]) -> Iterator[list[Cells]]:
+def _open_frame(frame: pd.DataFrame) -> Content:
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
         for start in range(0, len(frame), BATCH_ROWS):
-            rows = frame.iloc[start : start + BATCH_ROWS]
-            yield [cells.compact(cells.from_pandas(rows.iloc[:, at])) for at in positions]
+            yield [
+                cells.from_pandas(frame.iloc[start : start + BATCH_ROWS, at]) for at in positions
+            ]
 
-    is_text = [isinstance(dtype, pd.StringDtype) for dtype in frame.dtypes]
-    return _table(None, list(frame.columns), given, batches, is_text)
+    typed_text = [at for at, kind in enumerate(frame.dtypes) if isinstance(kind, pd.StringDtype)]
+    return Content(list(frame.columns), batches, typed_text)
 
 
-def _file_table(file: File, given: Layout | None) -> Table:
+def _open_file(file: InputFile, layout: Layout | None) -> Content:
     with file.open() as stream:
         if stream.read(4) == b"PAR1":
-            return _parquet_table(file, pq.ParquetFile(stream).schema_arrow, given)
+            return _open_parquet(file, pq.ParquetFile(stream).schema_arrow)
     with file.open_text() as lines:
         head = lines.read(_HEAD_CHARACTERS)
     if "\0" in head:
         raise ValueError(f"{file} is neither UTF-8 text nor Parquet; export its flows as UTF-8 CSV")
-    if re.match(r'\s*([^,;\t\n[]*\n)?\{\s*"', head[:1000]):  # A stray first line is refused later.
-        return _json_table(file, given)
+    if json_lines.START.match(head[:1000]):
+        return json_lines.open_json(file, head, layout)
     if re.match(r"\s*\[\s*\{", head):
-        raise ValueError(
-            f"{file} is one JSON array; write one object a line, as `jq -c '.[]'` does"
-        )
-    whole_lines = head.split("\n")[: -1 if len(head) == _HEAD_CHARACTERS else None]
-    dialect = detect(whole_lines or [head], str(file))
-    header = dialect.names or name_columns(dialect.first_flow, given, str(file))
-    return _table(file, header, given, partial(text.delimited_batches, file, dialect))
+        raise ValueError(f"{file} is one JSON array; write one object a line, with jq -c '.[]'")
+    if len(head) == _HEAD_CHARACTERS:
+        head = head.rpartition("\n")[0] or head
+    if zeek.FIELDS.search(head):
+        return zeek.open_zeek(file, head)
+    if arff.DATA.search(head):
+        return arff.open_arff(file, head)
+    return open_delimited(file, head, layout)
 
 
-def _parquet_table(file: File, schema: pa.Schema, given: Layout | None) -> Table:
-    fields = text.flattened(schema.empty_table()).schema
+def _open_parquet(file: InputFile, schema: pa.Schema) -> Content:
+    fields = cells.flattened(schema.empty_table()).schema
 
-    def batches(positions: Sequence[int]) -> Iterator[list[Cells]]:
+    def batches(positions: Sequence[int]) -> Iterator[Batch]:
         with file.open() as stream:
             parquet = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
             names = [fields.names[at] for at in positions]
             for batch in parquet.iter_batches(BATCH_ROWS, columns=names, use_threads=False):
-                table = text.flattened(pa.table(batch))
-                yield [cells.compact(table[name]) for name in names]
+                table = cells.flattened(pa.table(batch))
+                yield [table[name] for name in names]
 
     if len(set(fields.names)) < len(fields):
         raise ValueError(f"{file} has two columns of the same name")
-    is_text = [field.type in (pa.string(), pa.large_string()) for field in fields]
-    return _table(file, fields.names, given, batches, is_text)
-
-
-def _json_table(file: File, given: Layout | None) -> Table:
-    # JSON has no header, and a key can first appear on the last line.
-    keys = list({key: None for table in text.json_batches(file) for key in table.column_names})
-    layout = given or recognise(keys)
-    present = [layout.find(key) for key in keys]
-    keys += [field.name for field in layout.fields if field.optional and field not in present]
-
-    def batches(positions: Sequence[int]) -> Iterator[list[Cells]]:
-        for table in text.json_batches(file):
-            found = dict(zip(table.column_names, table.columns, strict=True))
-            yield [cells.compact(found.get(keys[at], pa.nulls(len(table)))) for at in positions]
-
-    return _table(file, keys, layout, batches)
+    strings = (pa.string(), pa.large_string())
+    return Content(fields.names, batches, [n for n, t in enumerate(fields.types) if t in strings])

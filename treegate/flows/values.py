@@ -1,17 +1,12 @@
 """The plain values that go into and come out of reading."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-type PathName = str | os.PathLike[str]
-type Source = PathName | pd.DataFrame | Sequence[PathName]
-type Behaviour = Literal["ttl", "tcp-flags", "tos"]
+type Behaviour = Literal["ttl", "tcp-flags", "tos", "code-pair"]
 
 # The bits that Explicit Congestion Notification (RFC 3168) sets: ECE and CWR among TCP's flags,
 # and the low two of IP's type of service.
@@ -30,7 +25,8 @@ class Feature:
 
     `behaviour` says how the same traffic can differ on another route. A "ttl" falls by one at
     each router, and 0 means that no packet was seen. "tcp-flags" and "tos" are sets of bits, of
-    which `ecn_bits` depend on the hosts' settings and on congestion.
+    which `ecn_bits` depend on the hosts' settings and on congestion. A "code-pair" is two
+    codes of 16 bits in one integer, written `a.b` in files.
     """
 
     name: str
@@ -54,9 +50,12 @@ class Rows:
     """Flows ready for scikit-learn.
 
     `X` holds categories as codes and gaps as NaN, clipped to float32's range. `y` indexes
-    `Dataset.classes`, and `weight` says how many flows each row stands for.
+    `Dataset.classes`, and `weight` says how many flows each row stands for. `subclass` indexes
+    `Dataset.subclasses`. Where several rows come from one flow, `group` numbers that flow.
     """
 
     X: NDArray[np.float64]
     y: NDArray[np.intp]
     weight: NDArray[np.float64]
+    subclass: NDArray[np.intp] | None = None
+    group: NDArray[np.intp] | None = None

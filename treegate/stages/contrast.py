@@ -126,11 +126,11 @@ def _changes(
 
 def _labels(data: Source, options: DiffOptions) -> tuple[str | None, Labels | None]:
     """The label column, read as training reads it."""
-    tables = open_tables(data, options.layout)
+    tables = open_tables(data, options)
     column = choose_label(tables[0], options.label)
     if column is None:
         return None, None
-    reader = LabelReader(column, tables[0].layout, None, column in tables[0].typed_text)
+    reader = LabelReader(tables[0], column, None)
     for table in tables:
         start = 0
         for (run,) in table.read([choose_label(table, column) or column]):

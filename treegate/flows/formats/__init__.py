@@ -1,0 +1,1 @@
+"""The text formats of flow files. Each module opens one, as a `text.Content`."""
