@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from treegate.api.compare import compare as compare
     from treegate.api.diff import diff as diff
     from treegate.api.generate import generate as generate
+    from treegate.api.inspect import inspect as inspect
+    from treegate.api.meter import meter as meter
     from treegate.api.predict import predict as predict
     from treegate.api.rank import rank_features as rank_features
     from treegate.api.sweep import sweep_features as sweep_features
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from treegate.api.update import update as update
     from treegate.api.verify import verify as verify
     from treegate.api.workers import workers as workers
-    from treegate.flows import inspect as inspect
+    from treegate.captures.synthetic import synthetic_captures as synthetic_captures
     from treegate.flows import synthetic as synthetic
     from treegate.hwgen.bundle.store import open_bundle as open_bundle
     from treegate.hwgen.fit.estimator import LutTreeClassifier as LutTreeClassifier
@@ -38,13 +40,15 @@ _HOMES = {
     "diff": "api.diff",
     "estimate": "api.synth",
     "generate": "api.generate",
-    "inspect": "flows",
+    "inspect": "api.inspect",
+    "meter": "api.meter",
     "open_bundle": "hwgen.bundle.store",
     "predict": "api.predict",
     "rank_features": "api.rank",
     "sweep_features": "api.sweep",
     "synth": "api.synth",
     "synthetic": "flows",
+    "synthetic_captures": "captures.synthetic",
     "update": "api.update",
     "verify": "api.verify",
     "workers": "api.workers",

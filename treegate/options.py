@@ -10,6 +10,7 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal, get_args
 
+from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.options import Hardware, TargetName
 from treegate.keywords import (
     File,
@@ -51,7 +52,7 @@ LONGEST_TIMEOUT = 1_000_000
 
 Output = Annotated[Folder, "the folder to write"]
 BundleFolder = Annotated[Folder, "a bundle's folder"]
-Flows = Annotated[Source, "flow files, folders or globs"]
+Flows = Annotated[Source, "flow files or captures, folders or globs"]
 Nullable = Annotated[Names, "give these features a missing flag"]
 Size = Annotated[int | Literal["auto"], "how many features"]
 Timing = Annotated[bool, "also place and route, for the clock rate"]
@@ -66,8 +67,38 @@ class ReadOptions(Options):
     decimal: Annotated[Literal[".", ","] | None, "the decimal mark, where 1.234 is unclear"] = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class MeasureOptions(Options):
+    HEADING = "captures"
+
+    packets: Annotated[
+        int | None,
+        f"measure only a flow's first N packets (default: {Settings.packets}; meter: all)",
+    ] = None
+    idle: Annotated[
+        float | None, f"seconds of silence that end a flow, or 0 (default: {Settings.idle:g})"
+    ] = None
+    labels: Annotated[File | None, "label flows by these rules, not by their folders"] = None
+
+    def validate(self) -> None:
+        self.settings(Settings())
+
+    def settings(self, defaults: Settings) -> Settings:
+        """The meter's settings, with `defaults` for those not given."""
+        return Settings(
+            defaults.packets if self.packets is None else self.packets,
+            defaults.idle if self.idle is None else self.idle,
+        )
+
+
 @dataclass(frozen=True)
-class DataOptions(ReadOptions):
+class MeterOptions(MeasureOptions):
+    captures: Annotated[Source, "pcap or pcapng files, folders or globs"]
+    output: Annotated[File, "the Parquet or CSV file to write"]
+
+
+@dataclass(frozen=True)
+class DataOptions(ReadOptions, MeasureOptions):
     HEADING = "data"
 
     flows: Flows

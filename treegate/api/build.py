@@ -2,13 +2,13 @@
 
 import logging
 
-from treegate.flows.dataset import load_dataset
 from treegate.keywords import keywords
 from treegate.options import BuildOptions
 from treegate.results.bundle import Result
 from treegate.results.origin import origin_of
 from treegate.stages.deliver import check_ready, deliver_trained
 from treegate.stages.rank import choose_features
+from treegate.stages.read import load_flows
 from treegate.stages.train import check_training, train
 from treegate.stages.within import hardware_of, hide_from_fusesoc, open_reloadable
 
@@ -33,7 +33,7 @@ def build(options: BuildOptions) -> Result:
     check_training(options)
     check_ready(options.output, options, options.sim)
 
-    dataset = load_dataset(options)
+    dataset = load_flows(options)
     if not dataset.test_flows:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
     features, ranking = choose_features(dataset, options, running)

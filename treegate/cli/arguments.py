@@ -54,7 +54,8 @@ class _Synth:
 
 @dataclass(frozen=True, kw_only=True)
 class _Synthetic:
-    output: Annotated[File, "a new CSV file"]
+    output: Annotated[File, "a new CSV file; with --captures, a new folder"]
+    captures: Annotated[bool, "write packets, as a capture for each class"] = False
     rows: Annotated[int, "how many flows"] = SYNTHETIC_FLOWS
     seed: Annotated[int, "seeds them"] = 0
 
@@ -62,7 +63,8 @@ class _Synthetic:
 _COMMANDS: dict[str, tuple[str, *tuple[type, ...]]] = {
     "build": ("flows in, a verified bundle of Verilog out", options.BuildOptions, _Parallel),
     "sweep": ("accuracy and LUTs for each number of features", options.SweepOptions, _Sweep),
-    "inspect": ("show what was understood of flow files", options.DataOptions),
+    "meter": ("measure the flows in packet captures", options.MeterOptions, _Parallel),
+    "inspect": ("show what was understood of flows or captures", options.DataOptions),
     "rank": ("order the features, best first", options.RankFeaturesOptions, _Rank),
     "compare": ("score feature selections with six models", options.CompareOptions, _Reported),
     "generate": ("a bundle from your own model", options.GenerateOptions),

@@ -18,7 +18,7 @@ from treegate.options import CompareOptions, DataOptions, RankFeaturesOptions
 
 def run(options: dict[str, Any]) -> Outcome:
     arguments = {k: v for k, v in options.items() if k not in ("command", "json", "scheduler")}
-    parallel = options["command"] in ("build", "sweep", "rank", "compare")
+    parallel = options["command"] in ("build", "sweep", "rank", "compare", "meter")
     with treegate.workers(options.get("scheduler")) if parallel else nullcontext():
         return _COMMANDS[options["command"]](**arguments)
 
@@ -31,6 +31,11 @@ def _making(function: str, **options: Any) -> Outcome:
 def _inspect(flows: list[str], **options: Any) -> Outcome:
     found = treegate.inspect(flows, **options)
     return Outcome(found.to_dict, lambda: summaries.inspection(found))
+
+
+def _meter(**options: Any) -> Outcome:
+    metering = treegate.meter(**options)
+    return Outcome(metering.to_dict, metering.lines)
 
 
 def _sweep(bundle: Sequence[str] = (), **options: Any) -> Outcome:
@@ -102,15 +107,19 @@ def _diff(**options: Any) -> Outcome:
     return Outcome(difference.to_dict, difference.lines)
 
 
-def _synthetic(output: str, rows: int = SYNTHETIC_FLOWS, **options: Any) -> Outcome:
+def _synthetic(
+    output: str, rows: int = SYNTHETIC_FLOWS, captures: bool = False, **options: Any
+) -> Outcome:
     if os.path.lexists(output):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), output)
-    flows = treegate.synthetic(rows, **options)
     with drafted(Path(output)) as draft:
-        flows.to_csv(draft, index=False)
+        if captures:
+            treegate.synthetic_captures(draft, rows, **options)
+        else:
+            treegate.synthetic(rows, **options).to_csv(draft, index=False)
     return Outcome(
-        lambda: {"flows": len(flows), "file": output},
-        lambda: [f"Wrote {len(flows):,} synthetic flows to {output}"],
+        lambda: {"flows": rows, "file": output},
+        lambda: [f"Wrote {rows:,} synthetic flows to {output}"],
     )
 
 
@@ -119,6 +128,7 @@ _COMMANDS: dict[str, Callable[..., Outcome]] = {
     "sweep": _sweep,
     "generate": partial(_making, "generate"),
     "update": partial(_making, "update"),
+    "meter": _meter,
     "inspect": _inspect,
     "rank": _rank,
     "compare": _compare,

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,10 @@ from treegate.flows.grouping import group
 from treegate.flows.labels import choose_label, no_label
 from treegate.flows.names import listed, quoted, require
 from treegate.flows.sampling import class_counts
-from treegate.flows.survey import Survey, open_sources
+from treegate.flows.survey import Opener, Survey, open_sources
+from treegate.flows.tables import open_tables
 from treegate.flows.values import Feature, Rows
+from treegate.hwgen.meter.features import Settings
 from treegate.keywords import keywords
 from treegate.options import DataOptions
 
@@ -31,8 +33,11 @@ class Dataset:
     `classes` are the sorted training labels, and `benign` is the one that means no attack, if
     that is known. `features` are the eligible columns in file order; `left_out` gives the reason
     for each other one. `subclasses` are the training labels before `benign` merged any.
-    `test_flows` is 0 where every class has under five flows.
+    `test_flows` is 0 where every class has under five flows. `meter` is set if the flows came from
+    captures; each flow then gives a row for each of its prefixes.
     """
+
+    meter: Settings | None = None
 
     def __init__(self, survey: Survey, label: str) -> None:
         self._survey = survey
@@ -121,14 +126,24 @@ class Dataset:
             yield pd.DataFrame(data, index=rows + chunk.rows.start)
 
 
-def load_dataset(options: DataOptions) -> Dataset:
+@keywords(DataOptions)
+def load(options: DataOptions) -> Dataset:
     """Read labelled flows, hold out test flows, and leave out what would leak the label."""
-    tables, tests = open_sources(options)
+    return load_dataset(options)
+
+
+def load_dataset(
+    options: DataOptions,
+    opener: Opener = open_tables,
+    kind: Callable[[Survey, str], Dataset] = Dataset,
+) -> Dataset:
+    """As `load`. Another source of flows has an `opener` and a `kind` of data set of its own."""
+    tables, tests = open_sources(options, opener)
     label = choose_label(tables[0], options.label)
     if label is None:
         raise ValueError(no_label(tables[0]))
     survey = Survey(tables, tests, label, options)
-    dataset = Dataset(survey, label)
+    dataset = kind(survey, label)
     where = f"{tables[0].name}: the label column {quoted(label)}"
     if len(dataset.classes) == 0:
         raise ValueError(f"{where} is empty in every flow")
@@ -140,9 +155,6 @@ def load_dataset(options: DataOptions) -> Dataset:
         )
     _report(survey, dataset)
     return dataset
-
-
-load = keywords(DataOptions)(load_dataset)
 
 
 def _report(survey: Survey, dataset: Dataset) -> None:

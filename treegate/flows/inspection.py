@@ -11,7 +11,8 @@ import pandas as pd
 from treegate.flows.columns import encode
 from treegate.flows.labels import choose_label, label_candidates
 from treegate.flows.sampling import class_counts
-from treegate.flows.survey import Survey, open_sources
+from treegate.flows.survey import Opener, Survey, open_sources
+from treegate.flows.tables import open_tables
 from treegate.flows.values import Feature
 from treegate.keywords import keywords
 from treegate.options import DataOptions
@@ -54,7 +55,12 @@ class Inspection(Record):
 @keywords(DataOptions)
 def inspect(options: DataOptions) -> Inspection:
     """Read flows as `load` does. They may have one class, or no label at all."""
-    tables, tests = open_sources(options)
+    return inspect_sources(options)
+
+
+def inspect_sources(options: DataOptions, opener: Opener = open_tables) -> Inspection:
+    """As `inspect`. Another source of flows has an `opener` of its own."""
+    tables, tests = open_sources(options, opener)
     survey = Survey(tables, tests, choose_label(tables[0], options.label), options)
     columns = tuple(_summary(survey, name) for name in survey.columns)
     labels = survey.labels

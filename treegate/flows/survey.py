@@ -1,7 +1,7 @@
 """Read every flow once, hold out test flows, and decide what each column is."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,8 @@ from treegate.flows.sampling import UNLABELLED
 from treegate.flows.store import Store
 from treegate.flows.tables import SourceTable, open_tables
 from treegate.flows.values import Feature
-from treegate.options import DataOptions
+from treegate.keywords import Source
+from treegate.options import DataOptions, ReadOptions
 
 log = logging.getLogger(__name__)
 
@@ -27,10 +28,15 @@ _TINY_TABLE = 1_000
 _MISFITS_OF_A_WRONG_HEADER = 3
 
 
-def open_sources(options: DataOptions) -> tuple[list[SourceTable], list[SourceTable]]:
+type Opener = Callable[[Source, ReadOptions], list[SourceTable]]
+
+
+def open_sources(
+    options: DataOptions, opener: Opener = open_tables
+) -> tuple[list[SourceTable], list[SourceTable]]:
     """The training tables and the test tables. A test file inside a training folder only tests."""
-    tables, test = open_tables(options.flows, options), options.test
-    tests = [] if test is None else open_tables(test, options)
+    tables, test = opener(options.flows, options), options.test
+    tests = [] if test is None else opener(test, options)
     tested = {(table.file.path.resolve(), table.file.member) for table in tests if table.file}
     shared = [t for t in tables if t.file and (t.file.path.resolve(), t.file.member) in tested]
     if len(shared) == len(tables):

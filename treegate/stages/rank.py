@@ -47,7 +47,7 @@ def rank_dataset(dataset: Dataset, k: int | Literal["auto"], options: RankOption
     selector.set_params(k=k, require=[feature.name for feature in required])
     log.info("Ranking %d features", len(names))
     rows = dataset.sample(features=features)
-    selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight)
+    selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight, rows.group)
     return _describe(selector, method, names, dataset)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
 from treegate.flows.dataset import load_dataset
 from treegate.hwgen.model.interface import Interface
@@ -11,9 +12,17 @@ from treegate.keywords import Source
 from treegate.options import DataOptions, ReadOptions
 
 
+def load_flows(options: DataOptions) -> Dataset:
+    """The data set of flow files, or of captures."""
+    if not is_metered(options):
+        return load_dataset(options)
+    with MeteredSources(options) as sources:
+        return load_dataset(options, sources.open, sources.dataset)
+
+
 def load_with_test(options: DataOptions) -> Dataset:
     """A data set for a command whose whole result is measured on held-out flows."""
-    dataset = load_dataset(options)
+    dataset = load_flows(options)
     if not dataset.test_flows:
         raise ValueError("there are too few flows to hold any out for testing")
     return dataset
