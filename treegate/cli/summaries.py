@@ -72,6 +72,9 @@ def _scores(scores: Scores) -> Iterator[str]:
         yield f"              {novel} that never occur in training"
     if scores.false_alarms is not None:
         yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
+    if scores.detection_after:
+        rates = (f"{percent(rate)} after {count}" for count, rate in scores.detection_after.items())
+        yield f"Detection     {', '.join(rates)} packet(s)"
     yield _benign(scores.benign_label)
 
 

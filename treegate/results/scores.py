@@ -1,7 +1,7 @@
 """How well a design classifies the held-out flows."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,9 @@ class Scores:
 
     `unseen` parts that row by class. *Novel* flows have a combination of feature values that no
     training flow has. A rate is `None` where no flow defines it.
+
+    From captures, each packet has a verdict. The confusion is then of each flow's last, and
+    `first_alarms[truth][n]` counts the flows whose first packet to be flagged came after n others.
     """
 
     classes: tuple[Label, ...]
@@ -25,6 +28,7 @@ class Scores:
     novel_flows: int
     novel_correct: int
     unseen: Mapping[str, int] = field(default_factory=dict)
+    first_alarms: Sequence[Sequence[int]] = ()
 
     @property
     def flows(self) -> int:
@@ -80,9 +84,21 @@ class Scores:
 
     @property
     def false_alarms(self) -> float | None:
-        """The share of benign flows that are taken for attacks."""
+        """The share of benign flows that are taken for attacks, at any packet."""
+        if self.benign is not None and self.first_alarms:
+            return _rate(sum(self.first_alarms[self.benign]), self.support[self.benign])
         recall = None if self.benign is None else self.recall[self.benign]
         return None if recall is None else 1 - recall
+
+    @property
+    def detection_after(self) -> dict[int, float]:
+        """The share of attack flows that are flagged within 1, 2, 4, ... packets, and in all."""
+        if self.benign is None or not self.first_alarms:
+            return {}
+        attacks = self.flows - self.support[self.benign]
+        flagged = np.delete(self.first_alarms, self.benign, axis=0).sum(axis=0).cumsum()
+        counts = [*(1 << power for power in range(len(flagged).bit_length())), len(flagged)]
+        return {count: float(flagged[count - 1] / attacks) for count in counts if attacks}
 
     @property
     def benign_label(self) -> Label | None:
@@ -98,6 +114,7 @@ class Scores:
             "test_flows": self.flows,
             "novel_flows": self.novel_flows,
             "benign": self.benign_label,
+            "detection_after": {str(n): rate for n, rate in self.detection_after.items()} or None,
         }
 
 

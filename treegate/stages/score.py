@@ -46,16 +46,34 @@ def score_model(
     seen = pd.Index(_fingerprints(training.X)).unique()
     novel_flows = novel_correct = 0
     unseen: Counter[str] = Counter()
+    benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
+    packets = dataset.meter.packets if dataset.meter and benign is not None else None
+    first_alarms = np.zeros((len(confusion), packets or 0), dtype=np.int64)
     for batch in dataset.held_out(features):
         rows = code(batch)
         truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), judge(rows)
+        if packets:
+            first, place = _first_alarms(batch.index.to_numpy(), verdicts != benign)
+            np.add.at(first_alarms, (truth[first], place), 1)
+        # A flow from captures has a row for each packet. All else is of its last.
+        last = ~batch.index.duplicated(keep="last")
+        batch, rows, truth, verdicts = batch[last], rows[last], truth[last], verdicts[last]
         np.add.at(confusion, (truth, verdicts), 1)
         unseen.update(map(str, batch[dataset.label][truth < 0]))
         novel = seen.get_indexer(pd.Index(_fingerprints(rows))) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
-    benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
-    return Scores(labels, benign, confusion, novel_flows, novel_correct, dict(unseen))
+    alarms = first_alarms.tolist() if packets else ()
+    return Scores(labels, benign, confusion, novel_flows, novel_correct, dict(unseen), alarms)
+
+
+def _first_alarms(
+    flow: NDArray[np.intp], flagged: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each flow's first flagged row, if any, and that row's place in it. `flow` ascends."""
+    rows = np.flatnonzero(flagged)
+    first = rows[np.unique(flow[rows], return_index=True)[1]]
+    return first, first - np.searchsorted(flow, flow[first])
 
 
 def held_out(
