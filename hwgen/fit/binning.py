@@ -1,10 +1,11 @@
 """Rows as bins between the cuts worth trying, and the way back to a tree on the features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from treegate.hwgen.cost.model import comparator_luts, node_luts
 from treegate.hwgen.fit.kernels import Nodes, Problem, sort_rows, subtree_ends
@@ -19,12 +20,18 @@ _FREQUENT = 64
 
 @dataclass(frozen=True)
 class Binning:
-    """The problem, and for each of its cuts the feature, threshold and way of a gap."""
+    """The problem, and for each of its cuts the feature, threshold and way of a gap.
+
+    `subclass` is that of each of the problem's rows, and `merged` the problem's row that each
+    given row became.
+    """
 
     problem: Problem
     feature: NDArray[np.intp]
     threshold: NDArray[np.float64]
     missing_left: NDArray[np.bool_]
+    subclass: NDArray[np.intp]
+    merged: NDArray[np.intp]
 
     def tree(self, problem: Problem, nodes: Nodes) -> Tree:
         """`nodes` as a tree on the features, with the class shares of `problem`'s rows."""
@@ -62,17 +69,30 @@ class Binning:
 
 
 def bin_rows(
-    X: NDArray[np.float32], y: NDArray[np.intp], weights: NDArray[np.float64], classes: int
+    X: NDArray[np.float32],
+    y: NDArray[np.intp],
+    weights: NDArray[np.float64],
+    classes: int,
+    subclass: NDArray[np.intp] | None = None,
+    allowed: Sequence[ArrayLike | None] | None = None,
 ) -> Binning:
     """Rows that no cut tells apart become one, in an order that does not depend on the given one.
 
-    A feature with gaps is binned twice: with them above every value, and with them below.
+    Rows of different `subclass` stay apart. `allowed` holds, for each feature, the only steps that
+    it may be cut at, or None for any. A feature with gaps is binned twice: with them above every
+    value, and with them below.
     """
     columns, cuts, first = [], [], [0]
-    for feature, values in enumerate(X.T.astype(np.float64)):
+    for feature, values in enumerate(X.T):
         gaps = np.isnan(values)
-        steps, luts = _cuts_worth_trying(values[~gaps], weights[~gaps])
-        bins = np.searchsorted(steps, values, side="right")
+        distinct, place = np.unique(values[~gaps], return_inverse=True)
+        steps, luts = _cuts_worth_trying(
+            distinct.astype(np.float64),
+            np.bincount(place, weights[~gaps]),
+            None if allowed is None else allowed[feature],
+        )
+        bins = np.full(len(values), len(steps))
+        bins[~gaps] = np.searchsorted(steps, distinct, side="right")[place]
         # No test is a feature's last cut, which every row passes.
         views = [(bins, [*steps, np.inf], [*luts, np.inf], False)]
         if gaps.any():
@@ -87,12 +107,12 @@ def bin_rows(
             view = {"feature": feature, "missing_left": missing_left}
             cuts.append(pd.DataFrame({"step": view_steps, "luts": view_luts, **view}))
     table = pd.concat(cuts)
-    grouped = pd.Series(weights).groupby([*columns, y]).sum()
-    keys = grouped.index.to_frame().to_numpy(dtype=np.int32)
+    subclass = y if subclass is None else subclass
+    examples, merged = _merge([*columns, subclass])
     problem = Problem(
-        bins=np.ascontiguousarray(keys[:, :-1]),
-        labels=keys[:, -1].copy(),
-        weights=np.array(grouped, dtype=np.float64),
+        bins=np.column_stack([column[examples] for column in columns]),
+        labels=y[examples].astype(np.int32),
+        weights=np.bincount(merged, weights).astype(np.float64),
         classes=classes,
         first=np.array(first, dtype=np.int32),
         feature=np.repeat(np.arange(len(columns), dtype=np.int32), np.diff(first)),
@@ -104,20 +124,41 @@ def bin_rows(
         table["feature"].to_numpy(dtype=np.intp),
         threshold_below(table["step"].to_numpy()),
         table["missing_left"].to_numpy(dtype=bool),
+        subclass[examples],
+        merged,
     )
 
 
+def _merge(columns: Sequence[NDArray[np.integer]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """One of each kind of row, in sorted order, and each row's place among those."""
+    keys = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        digits = column - column.min()
+        base = int(digits.max()) + 1
+        if (int(keys.max()) + 1) * base > np.iinfo(np.int64).max:
+            keys = np.unique(keys, return_inverse=True)[1]
+        keys = keys * base + digits
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+
+
 def _cuts_worth_trying(
-    values: NDArray[np.float64], weights: NDArray[np.float64]
+    values: NDArray[np.float64], weights: NDArray[np.floating], allowed: ArrayLike | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Steps between a feature's values, and the LUTs of a comparator with each."""
-    distinct, place = np.unique(values, return_inverse=True)
-    steps = steps_between(distinct)
-    bits = significant_bits(steps, whole=bool((distinct == np.floor(distinct)).all()))
-    if len(steps) > _RUNS + 2 * _FREQUENT:
-        run = np.arange(len(steps)) * _RUNS // len(steps)
-        cheapest = np.lexsort((bits, run))[np.searchsorted(run, np.arange(_RUNS))]
-        frequent = np.argsort(-np.bincount(place, weights), kind="stable")[:_FREQUENT]
-        kept = np.unique(np.clip([*cheapest, *frequent, *frequent - 1], 0, len(steps) - 1))
-        steps, bits = steps[kept], bits[kept]
-    return steps, comparator_luts(bits)
+    """Steps between a feature's distinct values, and the LUTs of a comparator with each."""
+    steps = steps_between(values) if allowed is None else np.unique(allowed).astype(np.float64)
+    bits = significant_bits(steps, whole=bool((values == np.floor(values)).all()))
+    # Of the steps that have the same values below them, the cheapest stays.
+    below = np.searchsorted(values, steps)
+    kept = _cheapest_of_each(below, bits)
+    kept = kept[(below[kept] > 0) & (below[kept] < len(values))]
+    if len(kept) > _RUNS + 2 * _FREQUENT:
+        run = np.arange(len(kept)) * _RUNS // len(kept)
+        frequent = np.argsort(-weights, kind="stable")[:_FREQUENT]
+        beside_frequent = np.isin(below[kept], [*frequent, *frequent + 1])
+        kept = np.union1d(kept[_cheapest_of_each(run, bits[kept])], kept[beside_frequent])
+    return steps[kept], comparator_luts(bits[kept])
+
+
+def _cheapest_of_each(run: NDArray[np.intp], bits: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The place of the fewest `bits` in each run. `run` numbers them, and rises."""
+    return np.lexsort((bits, run))[np.flatnonzero(np.diff(run, prepend=-1))]

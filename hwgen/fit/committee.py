@@ -1,12 +1,13 @@
 """One tree or several that vote, each fitted for its LUTs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from treegate.hwgen.fit.kernels import Indices, Nodes, Problem, verdicts
-from treegate.hwgen.fit.search import ONE_LEAF, all_rows, count_uses, improve
+from treegate.hwgen.fit.kernels import Indices, Nodes, Problem, count_uses, verdicts
+from treegate.hwgen.fit.search import ONE_LEAF, all_rows, improve
 
 Kind = Literal["tree", "forest", "boosted"]
 
@@ -44,12 +45,17 @@ class Committee:
         return np.asarray(tally.argmax(axis=1), dtype=np.int32)
 
     def improved(
-        self, problem: Problem, price: float, effort: float, random: np.random.Generator
+        self,
+        problem: Problem,
+        price: float,
+        effort: float,
+        random: np.random.Generator,
+        wanted: Sequence[int] = (),
     ) -> Committee:
         """Each member improved in turn, with the others' comparators free.
 
         A forest's members each see a resampling of the flows. Boosted ones weigh up the flows that
-        those before them got wrong, as AdaBoost does.
+        those before them got wrong, as AdaBoost does. See `improve` for `wanted`.
         """
         members, votes, weights = list(self.members), [], problem.weights
         rows = all_rows(problem)
@@ -60,7 +66,9 @@ class Committee:
                 problem, np.concatenate([ONE_LEAF, *members[:index], *members[index + 1 :]])
             )
             seen = problem._replace(weights=weights)
-            members[index] = improve(seen, member, price, effort / len(members), random, others)
+            members[index] = improve(
+                seen, member, price, effort / len(members), random, others, wanted
+            )
             votes.append(1.0)
             if self.kind == "boosted":
                 wrong = rows[verdicts(problem, members[index], rows) != problem.labels[rows]]

@@ -1,12 +1,13 @@
 """A scikit-learn classifier whose tree pays for its hardware."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
@@ -15,33 +16,48 @@ from treegate.hwgen.compile import Hardware, core_luts
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.committee import USUAL_SIZE, Committee, Kind
 from treegate.hwgen.fit.explorer import Explorer
-from treegate.hwgen.fit.goals import FalseAlarms, GoalError, Steering
+from treegate.hwgen.fit.folds import Folds
+from treegate.hwgen.fit.goals import GoalError, Steering
+from treegate.hwgen.fit.limits import Limit
+from treegate.hwgen.fit.tradeoff import trade_off
 from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.quantize import describe_values
 
 MOST_TREES = 100
+# With two classes, a loose cap on false alarms is used up: benign flows may weigh this little.
+_LEAST_BENIGN_WEIGHT = 1e-3
+
+type Recall = float | Mapping[Any, float]
 
 
 class LutTreeClassifier(ClassifierMixin, BaseEstimator):
     """A decision tree that minimizes its errors plus a price for each LUT.
 
     With no goal it is the smallest tree that validation cannot tell from the best, and that keeps
-    the classes which a fully grown tree detects well. A fifth of the rows serves for validation.
+    the classes which a fully grown tree detects well. A goal that is out of reach raises
+    `GoalError`, a `ValueError`.
 
     Args:
         model: One `"tree"`, or a `"forest"` or `"boosted"` trees that vote.
         trees: How many vote; by default 3 in a forest and 5 boosted.
         max_luts: Give the most accurate tree whose core synthesis finds within this many LUTs.
         min_accuracy: Give the smallest tree that reaches this accuracy in validation.
-        max_false_alarms: For two classes, detect as much as this false-alarm rate allows.
+        max_false_alarms: Flag at most this share of new benign flows. With two classes, detect as
+            much as that allows; with more, be as accurate.
+        min_recall: Recall at least this share of every class's new flows. A mapping gives the
+            share for each class or subclass that it names.
         benign: The label of flows that are no attack; by default the first class.
         class_weight: `"balanced"`, or a weight for each label.
         effort: Scales how long the search runs.
         count_luts: What `max_luts` limits. By default, the LUTs on xc7 of the core that
             `generate` makes with `width="data"`.
+        steps: For each feature, the only values that may be the first to go right at a test, or
+            None for any.
 
     Attributes:
         model_: The result, a plain `DecisionTreeClassifier` or `RandomForestClassifier`.
+        trade_off_: With `benign` and no `max_false_alarms`: the `OperatingPoint` of a tree like
+            this one, then those of trees with ever fewer false alarms. Otherwise it is empty.
     """
 
     def __init__(
@@ -52,10 +68,12 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         max_luts: int | None = None,
         min_accuracy: float | None = None,
         max_false_alarms: float | None = None,
+        min_recall: Recall | None = None,
         benign: Any = None,
         class_weight: str | dict[Any, float] | None = None,
         effort: float = 1.0,
         count_luts: Callable[[Trees], int] | None = None,
+        steps: Sequence[ArrayLike | None] | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.model = model
@@ -63,18 +81,42 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         self.max_luts = max_luts
         self.min_accuracy = min_accuracy
         self.max_false_alarms = max_false_alarms
+        self.min_recall = min_recall
         self.benign = benign
         self.class_weight = class_weight
         self.effort = effort
         self.count_luts = count_luts
+        self.steps = steps
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the tree. A weight counts as that many flows."""
-        check_goals(self.max_luts, self.min_accuracy, self.max_false_alarms)
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        subclasses: ArrayLike | None = None,
+        flows: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the tree. A weight counts as that many flows. The keywords take a value a row.
+
+        Args:
+            subclasses: Finer classes, such as the kinds of attack where `y` says only "attack".
+                Rare ones are kept, and `min_recall` applies to each.
+            flows: The flow that each row is a part of. A flow's rows stay on one side of
+                validation, and a benign flow is a false alarm if any of them is flagged.
+            groups: Larger units, such as networks, that stay on one side of validation.
+        """
+        check_goals(self.max_luts, self.min_accuracy, self.max_false_alarms, self.min_recall)
         start = starting_committee(self.model, self.trees)
         rows, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
+        check_consistent_length(rows, subclasses, flows, groups)
+        if self.steps is not None and len(self.steps) != self.n_features_in_:
+            raise ValueError(
+                f"`steps` has {len(self.steps)} entries for {self.n_features_in_} features"
+            )
         weights = _check_sample_weight(
             sample_weight, rows, ensure_non_negative=True, dtype=np.float64
         )
@@ -84,13 +126,26 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
                 self.class_weight, classes=self.classes_, y=labels, sample_weight=weights
             )
         class_weight = np.nan_to_num(class_weight, posinf=1.0)
-        rows, codes, weights = rows[weights > 0], codes[weights > 0], weights[weights > 0]
+        used = weights > 0
+        rows, codes, weights = rows[used], codes[used], weights[used]
+        kinds = _Subclasses(self.classes_, codes, subclasses, used)
+        benign = self._benign()
+        limits = self._limits(kinds, benign)
 
         random = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
-        binning = bin_rows(rows, codes, weights, len(self.classes_))
-        explorer = Explorer(binning.problem, self.effort, random)
-        steering = Steering(binning, explorer, start, class_weight, self._false_alarms())
+        binning = bin_rows(rows, codes, weights, len(self.classes_), kinds.of_rows, self.steps)
+        units = (None if each is None else _numbered(each, used)[0] for each in (flows, groups))
+        folds = Folds(binning, weights, random, benign, *units)
+        explorer = Explorer(binning, folds, class_weight[kinds.label], self.effort, random)
+        # With two classes and a cap, only the attacks that are missed count.
+        counted = (kinds.label != benign) | (not self._uses_up_the_cap)
+        steering = Steering(explorer, start, limits, counted)
         self.model_ = model_of(self._steer(steering, rows), self.classes_, self.n_features_in_)
+        self.trade_off_ = (
+            trade_off(explorer, steering.ladder, steering.price, benign)
+            if self.benign is not None and self.max_false_alarms is None
+            else ()
+        )
         if hasattr(self, "feature_names_in_"):
             self.model_.feature_names_in_ = self.feature_names_in_
         return self
@@ -128,19 +183,68 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
             return steering.best_within(self.max_luts, count_luts)
         return steering.as_good_as_the_best()
 
-    def _false_alarms(self) -> FalseAlarms | None:
-        if self.max_false_alarms is None:
-            return None
+    @property
+    def _uses_up_the_cap(self) -> bool:
+        return self.max_false_alarms is not None and len(self.classes_) == 2
+
+    def _benign(self) -> int:
         classes = self.classes_.tolist()
-        if len(classes) != 2:
-            raise ValueError(
-                f"a false-alarm rate needs two classes, not {len(classes)}; "
-                "`benign` sets one class against the rest"
-            )
         if self.benign is not None and self.benign not in classes:
-            raise ValueError(f"the benign label must be one of {classes}, not {self.benign!r}")
-        benign = 0 if self.benign is None else classes.index(self.benign)
-        return FalseAlarms(benign, self.max_false_alarms)
+            raise ValueError(f"`benign` must be one of {classes}, not {self.benign!r}")
+        return 0 if self.benign is None else int(classes.index(self.benign))
+
+    def _limits(self, kinds: _Subclasses, benign: int) -> list[Limit]:
+        limits, recalls = [], self.min_recall
+        if self.max_false_alarms is not None:
+            least = _LEAST_BENIGN_WEIGHT if self._uses_up_the_cap else 1.0
+            limits.append(Limit(kinds.label == benign, self.max_false_alarms, None, least))
+        if recalls is not None and not isinstance(recalls, Mapping):
+            recalls = dict.fromkeys(kinds.names, recalls)
+        for name, recall in (recalls or {}).items():
+            members = kinds.members(name)
+            limits.append(Limit(members, 1 - recall, kinds.spelled(members)))
+        return limits
+
+
+class _Subclasses:
+    """The subclasses of the `used` rows. One that occurs in two classes counts as two.
+
+    Attributes:
+        of_rows: Each row's subclass.
+        names: Each subclass's name.
+        label: Each subclass's class, as an index.
+    """
+
+    def __init__(
+        self,
+        classes: NDArray[Any],
+        labels: NDArray[np.intp],
+        given: ArrayLike | None,
+        used: NDArray[np.bool_],
+    ) -> None:
+        self._classes = classes.tolist()
+        numbers, names = (labels, self._classes) if given is None else _numbered(given, used)
+        pairs, self.of_rows = np.unique(numbers * len(classes) + labels, return_inverse=True)
+        self.label = pairs % len(classes)
+        self.names = [names[number] for number in pairs // len(classes)]
+
+    def members(self, name: Any) -> NDArray[np.bool_]:
+        """The subclass of this name, or else those of the class."""
+        if name in self.names:
+            return np.array([each == name for each in self.names])
+        if name in self._classes:
+            return np.asarray(self.label == self._classes.index(name))
+        raise ValueError(f"`min_recall` names {name!r}, which is not among {self.names}")
+
+    def spelled(self, members: NDArray[np.bool_]) -> str:
+        first, *others = (repr(self.names[at]) for at in np.flatnonzero(members))
+        return f"{first} and {len(others)} more together" if others else first
+
+
+def _numbered(values: ArrayLike, used: NDArray[np.bool_]) -> tuple[NDArray[np.intp], list[Any]]:
+    """A number from 0 for each used value, and the values that the numbers stand for."""
+    numbers, names = pd.Series(values)[used].factorize(sort=True, use_na_sentinel=False)
+    return numbers, names.tolist()
 
 
 def starting_committee(model: Kind, trees: int | None) -> Committee:
@@ -152,10 +256,16 @@ def starting_committee(model: Kind, trees: int | None) -> Committee:
 
 
 def check_goals(
-    max_luts: int | None, min_accuracy: float | None, max_false_alarms: float | None
+    max_luts: int | None,
+    min_accuracy: float | None,
+    max_false_alarms: float | None,
+    min_recall: Recall | None = None,
 ) -> None:
+    """Refuse a goal that no data could give a meaning."""
     if max_luts is not None and max_luts < 0:
         raise ValueError(f"a LUT budget cannot be negative, as {max_luts} is")
-    for name, rate in (("an accuracy", min_accuracy), ("a false-alarm rate", max_false_alarms)):
+    recalls = min_recall.values() if isinstance(min_recall, Mapping) else [min_recall]
+    rates = [("an accuracy", min_accuracy), ("a false-alarm rate", max_false_alarms)]
+    for name, rate in rates + [("a recall", recall) for recall in recalls]:
         if rate is not None and not 0 <= rate <= 1:
             raise ValueError(f"{name} must be between 0 and 1, not {rate}")

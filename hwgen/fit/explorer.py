@@ -1,139 +1,174 @@
-"""Trying trees at different LUT prices, and scoring each on rows that it was not fitted on."""
+"""Trying trees at different LUT prices, and scoring each on flows that it was not fitted on.
 
+The *emphasis* is what a mistake costs on a flow of each subclass.
+"""
+
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.tree import DecisionTreeClassifier
 
+from treegate.hwgen.fit.binning import Binning
 from treegate.hwgen.fit.committee import Committee
-from treegate.hwgen.fit.kernels import Problem
-from treegate.hwgen.fit.search import all_rows, estimated_luts
+from treegate.hwgen.fit.decoys import make_decoys
+from treegate.hwgen.fit.folds import EVERYTHING, Floats, Folds, Mask, Split, Tally
+from treegate.hwgen.fit.kernels import Indices, Problem
+from treegate.hwgen.fit.search import estimated_luts
 
-_VALIDATION_SHARE = 0.2
-# With fewer flows than this there is none to spare, and the training rows stand in.
-_FEWEST_TO_VALIDATE = 100
-# The search visits at most this many distinct rows, and eases off past the second number.
-_MOST_ROWS, _FULL_EFFORT_ROWS = 150_000, 25_000
-_FLOWS_KEPT_PER_CLASS = 2_000
-# At this price a single flow pays for any test.
-_LOWEST_PRICE = 0.12
-_PRICE_STEP = 1.6
+# The search eases off past this many distinct rows.
+_FULL_EFFORT_ROWS = 25_000
+# The ladder starts where a LUT costs this share of the flows, and ends where one pays for any test.
+_HIGHEST_PRICE_SHARE, _LOWEST_PRICE = 0.1, 0.12
+_PRICE_STEP, _RUNG_EFFORT = 1.6, 15
+# It also ends once trees are this many times the best one's size, and some LUTs more.
+_FRUITLESS_GROWTH, _FRUITLESS_LUTS = 2, 50
 _MOST_LUTS = 20_000
+# In flows. A tree would learn heavier decoys one by one.
+_HEAVIEST_DECOY = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
-    """A tree, or several, fitted at `price` errors per LUT.
+    """A tree, or several, fitted on `split` at `price` errors per LUT.
 
-    `missed` is each class's misjudged flows among those it was fitted on, and `recall` each
-    class's recall in validation (NaN for a class with no flows there).
+    `luts` is an estimate, and `mistakes` are the flows of every fold that it gets wrong.
     """
 
     committee: Committee
+    split: Split
+    emphasis: Floats
     price: float
     luts: float
-    missed: NDArray[np.float64]
-    recall: NDArray[np.float64]
+    mistakes: Tally
+
+    @property
+    def missed(self) -> Floats:
+        """Each subclass's misjudged flows, among those that it was fitted on."""
+        return np.asarray(self.mistakes.by_subclass[self.split.fitted].sum(axis=0))
 
 
 class Explorer:
-    """Holds the rows in three weightings: `everything`, which is `fitting` plus `validation`."""
+    """Fits and scores candidates. `worth` is the emphasis that the user asked for."""
 
-    def __init__(self, problem: Problem, effort: float, random: np.random.Generator) -> None:
-        self.problem, self._random = problem, random
-        self._flow = min(1.0, problem.weights.min())
-        self.everything = problem.weights
-        if len(problem.weights) > _MOST_ROWS:
-            share = _share_that_fills(problem.weights / self._flow)
-            by_class = _FLOWS_KEPT_PER_CLASS * self._flow / self.totals(problem.weights).clip(1e-12)
-            kept = np.clip(by_class, share, 1)[problem.labels]
-            self.everything = self._draw(problem.weights, kept) / kept
-            self._flow /= share
-        self.fitting = self.validation = self.everything
-        if self.everything.sum() >= _FEWEST_TO_VALIDATE * self._flow:
-            self.validation = self._draw(self.everything, np.array(_VALIDATION_SHARE))
-            self.fitting = self.everything - self.validation
-        self.validation_flows = self.totals(self.validation) / self._flow
-        self._effort = effort * min(1, _FULL_EFFORT_ROWS / np.count_nonzero(self.everything))
+    def __init__(
+        self,
+        binning: Binning,
+        folds: Folds,
+        worth: Floats,
+        effort: float,
+        random: np.random.Generator,
+    ) -> None:
+        self.binning, self.folds, self.worth, self._random = binning, folds, worth, random
+        self.validation = folds.splits[0]
+        searched_rows = int(np.count_nonzero(folds.searched(EVERYTHING.fitted)))
+        self._effort = effort * min(1, _FULL_EFFORT_ROWS / searched_rows)
+        self._decoys: dict[Split, NDArray[np.int32]] = {}
+        self._decoy_weight = 0.0
+
+    def add_decoys(self, tree: Candidate, flagged_weight: float) -> None:
+        """Fit with decoys from now on, so heavy that `tree` flags this weight of them."""
+        decoys = self._decoys_of(tree.split)
+        if len(decoys):
+            problem = self.binning.problem._replace(bins=decoys)
+            verdicts = tree.committee.verdicts(problem, np.arange(len(decoys), dtype=np.int32))
+            flagged = int(np.sum(verdicts != problem.labels[self.folds.is_benign][0]))
+            heaviest = _HEAVIEST_DECOY * self.folds.searched_weight
+            self._decoy_weight = min(flagged_weight / max(flagged, 1), heaviest)
 
     def fit(
-        self,
-        weights: NDArray[np.float64],
-        class_weight: NDArray[np.float64],
-        start: Committee,
-        price: float,
-        effort: float,
+        self, start: Committee, split: Split, emphasis: Floats, price: float, effort: float
     ) -> Candidate:
-        problem = self.weighted(weights, class_weight)
-        committee = start.improved(problem, price, effort * self._effort, self._random)
-        missed = self.totals(weights) - self._hits(committee, weights)
-        recall = self.recall(committee, self.validation)
-        return Candidate(committee, price, estimated_luts(problem, committee.nodes), missed, recall)
+        """Improve `start`. To be validated, it must not have seen the flows that `split` holds."""
+        problem = self._searched(split, emphasis)
+        stressed = (emphasis > self.worth)[self.binning.subclass] & ~self.folds.is_benign
+        wanted = np.unique(self.binning.problem.labels[stressed]).tolist()
+        committee = start.improved(problem, price, effort * self._effort, self._random, wanted)
+        mistakes = self.folds.tally(self.verdicts(committee) != self.binning.problem.labels)
+        luts = estimated_luts(problem, committee.nodes)
+        return Candidate(committee, split, emphasis, price, luts, mistakes)
 
-    def ladder(self, start: Committee, class_weight: NDArray[np.float64]) -> list[Candidate]:
-        """Ever larger trees, until the size has tripled with no gain in validation."""
-        price = self.fitting.sum() / 10
-        rungs = [best := self.fit(self.fitting, class_weight, start, price, 0)]
-        while price > _LOWEST_PRICE * self._flow:
+    def ladder(self, start: Committee) -> list[Candidate]:
+        """Ever larger trees, until the size has doubled with no gain in validation."""
+        price = self.flows(self.validation.fitted).sum() * _HIGHEST_PRICE_SHARE
+        best = self.fit(start, self.validation, self.worth, price, 0)
+        rungs = [best]
+        while price > _LOWEST_PRICE * self.folds.searched_weight:
             price /= _PRICE_STEP
-            rungs.append(
-                last := self.fit(self.fitting, class_weight, rungs[-1].committee, price, 15)
-            )
-            if self.accuracy(last, class_weight) > self.accuracy(best, class_weight):
-                best = last
-            if last.luts > min(3 * best.luts + 50, _MOST_LUTS) or not last.missed.any():
+            last = self.fit(rungs[-1].committee, self.validation, self.worth, price, _RUNG_EFFORT)
+            rungs.append(last)
+            best = max(best, last, key=self.accuracy)
+            fruitless = _FRUITLESS_GROWTH * best.luts + _FRUITLESS_LUTS
+            if last.luts > min(fruitless, _MOST_LUTS) or not last.missed.any():
                 break
         return rungs
 
-    def accuracy(self, candidate: Candidate, class_weight: NDArray[np.float64]) -> float:
-        """In validation, with the classes weighted."""
-        shares = self.validation_flows * class_weight
-        return float(np.nansum(candidate.recall * shares) / shares.sum())
+    def flows(self, folds: Mask) -> Floats:
+        """Each subclass's weight in these folds."""
+        return np.asarray(self.folds.totals.by_subclass[folds].sum(axis=0))
 
-    def standard_error(self, candidate: Candidate, class_weight: NDArray[np.float64]) -> float:
-        accuracy, flows = self.accuracy(candidate, class_weight), self.validation_flows
-        effective_flows = (flows @ class_weight) ** 2 / (flows @ class_weight**2)
+    def recall(self, mistakes: Tally, folds: Mask) -> Floats:
+        """Each subclass's, in these folds; NaN where it has no flow there."""
+        flows = self.flows(folds)
+        return np.asarray(
+            1 - mistakes.by_subclass[folds].sum(axis=0) / np.where(flows, flows, np.nan)
+        )
+
+    def accuracy(self, candidate: Candidate) -> float:
+        """In validation, with each subclass at its `worth`."""
+        held = candidate.split.held
+        missed = candidate.mistakes.by_subclass[held].sum(axis=0)
+        return float(1 - missed @ self.worth / (self.flows(held) @ self.worth))
+
+    def standard_error(self, candidate: Candidate) -> float:
+        """Of `accuracy`, on as many flows as the search sees."""
+        accuracy = self.accuracy(candidate)
+        flows = self.flows(candidate.split.held) / self.folds.searched_weight
+        effective_flows = (flows @ self.worth) ** 2 / (flows @ self.worth**2)
         return float(np.sqrt(max(accuracy * (1 - accuracy), 0) / effective_flows))
 
-    def full_tree_recall(self) -> NDArray[np.float64]:
-        """Each class's validation recall with a fully grown tree."""
-        bins, labels, rows = self.problem.bins, self.problem.labels, np.flatnonzero(self.fitting)
+    def full_tree_recall(self) -> Floats:
+        """Each subclass's validation recall with a fully grown tree.
+
+        Its splits count all subclasses alike, or they would strew a rare one over many leaves
+        before they came to the test that finds it. Its leaves go by the flows' true weights.
+        """
+        problem, weights = self.binning.problem, self.folds.searched(self.validation.fitted)
+        rows = np.flatnonzero(weights)
+        subclass, weights = self.binning.subclass[rows], weights[rows]
+        alike = weights / np.bincount(subclass, weights)[subclass]
         tree = DecisionTreeClassifier(criterion="log_loss", random_state=0)
-        tree.fit(bins[rows], labels[rows], self.fitting[rows])
-        hits = self.totals(self.validation * (tree.predict(bins) == labels))
-        return _ratio(hits, self.totals(self.validation))
+        with warnings.catch_warnings(action="ignore"):  # about many classes in few rows
+            leaves = tree.fit(problem.bins[rows], subclass, alike).apply(problem.bins)
+        shape = tree.tree_.node_count, problem.classes
+        votes = csr_array((weights, (leaves[rows], problem.labels[rows])), shape)
+        mistakes = self.folds.tally(votes.argmax(axis=1)[leaves] != problem.labels)
+        return self.recall(mistakes, self.validation.held)
 
-    def recall(self, committee: Committee, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return _ratio(self._hits(committee, weights), self.totals(weights))
+    def verdicts(self, committee: Committee) -> Indices:
+        problem = self.binning.problem
+        return committee.verdicts(problem, np.arange(len(problem.labels), dtype=np.int32))
 
-    def weighted(self, weights: NDArray[np.float64], class_weight: NDArray[np.float64]) -> Problem:
-        return self.problem._replace(weights=weights * class_weight[self.problem.labels])
+    def weighted(self, weights: Floats, emphasis: Floats) -> Problem:
+        return self.binning.problem._replace(weights=weights * emphasis[self.binning.subclass])
 
-    def totals(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.bincount(self.problem.labels, weights, self.problem.classes).astype(np.float64)
+    def _searched(self, split: Split, emphasis: Floats) -> Problem:
+        """The rows that the search visits, and any decoys."""
+        problem = self.weighted(self.folds.searched(split.fitted), emphasis)
+        if not self._decoy_weight:
+            return problem
+        rows, decoys = np.flatnonzero(problem.weights), self._decoys_of(split)
+        benign = problem.labels[self.folds.is_benign][0]
+        return problem._replace(
+            bins=np.concatenate([problem.bins[rows], decoys]),
+            labels=np.concatenate([problem.labels[rows], np.full(len(decoys), benign)]),
+            weights=np.append(problem.weights[rows], np.full(len(decoys), self._decoy_weight)),
+        )
 
-    def _hits(self, committee: Committee, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        rows = all_rows(self.problem._replace(weights=weights))
-        right = np.zeros(len(weights), dtype=bool)
-        right[rows] = committee.verdicts(self.problem, rows) == self.problem.labels[rows]
-        return self.totals(weights * right)
-
-    def _draw(
-        self, weights: NDArray[np.float64], share: NDArray[np.float64]
-    ) -> NDArray[np.float64]:
-        """A random share of the flows that each row stands for."""
-        flows = np.clip(np.round(weights / self._flow), 1, 1 << 53).astype(np.int64)
-        return np.asarray(weights * (self._random.binomial(flows, share) / flows))
-
-
-def _share_that_fills(flows: NDArray[np.float64]) -> float:
-    """The share of the flows to draw so that about `_MOST_ROWS` of the rows keep any."""
-    share = _MOST_ROWS / flows.sum()
-    for _ in range(10):
-        share *= _MOST_ROWS / np.minimum(flows * share, 1).sum()
-    return float(share)
-
-
-def _ratio(part: NDArray[np.float64], whole: NDArray[np.float64]) -> NDArray[np.float64]:
-    return part / np.where(whole > 0, whole, np.nan)
+    def _decoys_of(self, split: Split) -> NDArray[np.int32]:
+        if split not in self._decoys:
+            rows = np.flatnonzero(self.folds.searched(split.fitted) * self.folds.is_benign)
+            self._decoys[split] = make_decoys(self.binning, rows, self._random)
+        return self._decoys[split]

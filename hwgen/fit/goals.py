@@ -1,36 +1,40 @@
-"""Steering the search to what the user asked for: a budget, an accuracy or an operating point."""
+"""Steering the search to what the user asked for: a budget, an accuracy, or the best that pays."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from treegate.hwgen.fit.binning import Binning
 from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.explorer import Candidate, Explorer
+from treegate.hwgen.fit.folds import EVERYTHING, Mask
+from treegate.hwgen.fit.limits import Dials, Limit, Trial, calibrate
+from treegate.hwgen.fit.limits import GoalError as GoalError
+from treegate.hwgen.fit.rare import RareClasses
 from treegate.hwgen.model.ensemble import Trees
 
 log = logging.getLogger(__name__)
 
-# A class that the full tree recalls this well may lose only so much recall by default.
-WELL_DETECTED, RECALL_GIVEN_UP = 0.7, 0.2
-_FEWEST_FLOWS_TO_JUDGE = 2
+# Effort, in visits of each row: for a tree at a settled price, a step of a walk, and a rescue.
+_FINAL_EFFORT, _STEP_EFFORT, _RESCUE_EFFORT = 400, 60, 30
+_MOST_RESCUES = 8
+# Steps of a walk: at an operating point, towards an accuracy, and between two syntheses.
+_LIMIT_STEPS, _ACCURACY_STEPS, _BUDGET_STEPS = 4, 24, 8
+# While no tree keeps the limits, a walk goes on for up to this many more steps.
+_EXTRA_STEPS = 12
 _BUDGET_ROUNDS, _FRUITLESS_ROUNDS = 5, 2
-
-
-class GoalError(ValueError):
-    """No tree reaches the goal on these flows and features. The message says what can be had."""
-
-
-@dataclass(frozen=True)
-class FalseAlarms:
-    """At most `rate` of the flows of class `benign` may be taken for attacks."""
-
-    benign: int
-    rate: float
+# A walk's factor on the price, once the accuracy is reached and while it is not.
+_DEARER, _CHEAPER = 1.15, 0.85
+# The least and the most that one step towards a budget multiplies the price by.
+_PRICE_CHANGE = 0.7, 1.4
+# A walk starts near its operating point, so it first moves the emphasis by only this factor.
+_WALK_STRIDE = 1.4
+# Added to counts of LUTs and to estimates, so that a ratio with none is defined.
+_COUNT_PADDING, _ESTIMATE_PADDING = 0.4, 0.1
+# A tree is about another's size if it has at most this share more LUTs, and a few.
+_FEW_MORE_SHARE, _FEW_MORE_LUTS = 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -40,96 +44,111 @@ class _Counted:
     luts: int
 
     def aim(self, budget: int) -> float:
-        return self.candidate.luts * (budget + 0.4) / (self.luts + 0.4)
+        """The estimated size at which a tree like this one should just fit the budget."""
+        return self.candidate.luts * (budget + _COUNT_PADDING) / (self.luts + _COUNT_PADDING)
 
 
 def _towards(aim: float, candidate: Candidate) -> float:
     """The change of price that brings a tree's size to `aim`."""
-    return float(np.clip((candidate.luts + 0.1) / (aim + 0.1), 0.7, 1.4))
+    excess = (candidate.luts + _ESTIMATE_PADDING) / (aim + _ESTIMATE_PADDING)
+    return float(np.clip(excess, *_PRICE_CHANGE))
+
+
+def _about_as_small(candidate: Candidate, other: Candidate) -> bool:
+    return candidate.luts <= other.luts * (1 + _FEW_MORE_SHARE) + _FEW_MORE_LUTS
 
 
 class Steering:
-    """Each goal starts from one ladder of trees. Trees that a goal promises validation figures for
-    are shipped as they were validated; the others are fitted again on all training rows.
+    """Reaches one goal from a ladder of trees, within any limits on mistakes.
+
+    A tree for a least accuracy is shipped as it was validated. The others are fitted again on all
+    training flows. `counted` marks the subclasses whose mistakes are to be few.
+
+    Attributes:
+        price: That of the tree that was given.
     """
 
     def __init__(
-        self,
-        binning: Binning,
-        explorer: Explorer,
-        start: Committee,
-        class_weight: NDArray[np.float64],
-        alarms: FalseAlarms | None,
+        self, explorer: Explorer, start: Committee, limits: Sequence[Limit], counted: Mask
     ) -> None:
-        self._binning, self._explorer, self._alarms = binning, explorer, alarms
-        self._class_weight = class_weight
-        self._emphasis = class_weight.copy()
-        self._rows = explorer.fitting if alarms else explorer.everything
-        self._ladder = explorer.ladder(start, class_weight)
-        self._best = max(self._ladder, key=self._accuracy)
+        self._explorer, self._limits = explorer, limits
+        self._stakes = explorer.worth * counted
+        self._split, self._emphasis = EVERYTHING, explorer.worth
+        self.ladder = explorer.ladder(start)
+        self._best = max(self.ladder, key=explorer.accuracy)
+        self.price = self._lowest_price = self._roomy(self._best).price
+        self._rare = RareClasses(explorer, counted)
+        self._trial: Trial | None = None
+        self._dials = Dials((), np.ones(0), _WALK_STRIDE)
 
     def as_good_as_the_best(self) -> Trees:
         """The smallest tree within one standard error of the best in validation."""
-        explorer = self._explorer
-        bar = self._accuracy(self._best) - explorer.standard_error(self._best, self._class_weight)
-        rung = next(rung for rung in self._ladder if self._accuracy(rung) >= bar)
-        if self._alarms:
-            pool = self._allowed(self._walk(rung, 24))
-            return self._trees(min(pool, key=lambda c: self._loss(c) + rung.price * c.luts))
-
-        # Rungs are far apart, so the price is that at which the ladder crosses the bar.
-        around = [r for r in self._ladder if r.price >= rung.price][-2:]
-        price = float(np.interp(bar, list(map(self._accuracy, around)), [r.price for r in around]))
-        tree = self._fit(rung, price, effort=400)
-        full = explorer.full_tree_recall()
-        judged = (full >= WELL_DETECTED) & (explorer.validation_flows >= _FEWEST_FLOWS_TO_JUDGE)
-        for _ in range(8):
-            lost = judged & (explorer.recall(tree.committee, self._rows) < full - RECALL_GIVEN_UP)
-            if not lost.any():
-                break
-            self._emphasis[lost] *= 3
-            tree = self._fit(tree, price, effort=30)
-        return self._trees(tree)
+        start = self._calibrated(self._roomy(self._good_enough()))
+        if not self._limits:
+            return self._trees(self._rescued(self._fit(start, start.price, _FINAL_EFFORT)))
+        pool = self._allowed([start, *self._walk(start, _LIMIT_STEPS)])
+        return self._trees(min(pool, key=lambda c: self._loss(c) + start.price * c.luts))
 
     def smallest_reaching(self, accuracy: float) -> Trees:
-        self._rows = self._explorer.fitting
-        start = next((r for r in self._ladder if self._accuracy(r) >= accuracy), self._best)
-        pool = self._walk(start, 24, lambda c: 1.15 if self._accuracy(c) >= accuracy else 0.85)
-        pool = self._allowed(self._ladder + pool)
-        if reaching := [c for c in pool if self._accuracy(c) >= accuracy]:
-            return self._trees(min(reaching, key=lambda c: c.luts))
-        most = np.floor(max(map(self._accuracy, pool)) * 1e4) / 1e4
-        raise GoalError(
-            f"no tree reaches an accuracy of {accuracy} in validation; the best is {most}"
-        )
+        """The smallest tree that has this accuracy in validation."""
+
+        def reaches(candidate: Candidate) -> bool:
+            return self._explorer.accuracy(candidate) >= accuracy
+
+        self._split = self._explorer.validation
+        start = next(filter(reaches, self.ladder), self._best)
+        if self._limits:
+            start = self._calibrated(self._roomy(self._good_enough()))
+        pool = self._walk(start, _ACCURACY_STEPS, lambda c: _DEARER if reaches(c) else _CHEAPER)
+        pool = self._allowed(self.ladder + pool)
+        if not any(map(reaches, pool)):
+            most = np.floor(max(map(self._explorer.accuracy, pool)) * 1e4) / 1e4
+            raise GoalError(
+                f"no tree reaches an accuracy of {accuracy} in validation; the best is {most}"
+            )
+        smallest = min(filter(reaches, pool), key=lambda c: c.luts)
+        rescued = self._rescued(smallest)
+        is_cheap = _about_as_small(rescued, smallest)
+        is_better = is_cheap and reaches(rescued) and self._is_allowed(rescued)
+        return self._trees(rescued if is_better else smallest)
 
     def best_within(self, budget: int, count_luts: Callable[[Trees], int]) -> Trees:
-        """The tree with the fewest errors among those that `count_luts` finds within the budget."""
+        """The tree with the least loss among those that `count_luts` finds within the budget."""
         counted: dict[bytes, _Counted] = {}
 
         def count(candidate: Candidate) -> _Counted:
-            if (key := candidate.committee.nodes.tobytes()) not in counted:
-                tree = self._trees(candidate)
-                counted[key] = _Counted(candidate, tree, count_luts(tree))
+            key = candidate.committee.nodes.tobytes()
+            if key not in counted:
+                trees = self._trees(candidate)
+                counted[key] = _Counted(candidate, trees, count_luts(trees))
                 log.info("Fitting to %d LUTs: one tree takes %d", budget, counted[key].luts)
-            return counted[key]
+            return replace(counted[key], candidate=candidate)
 
         # Each count corrects `aim`, the estimated size at which a tree should just fit.
-        rungs = [r for r in self._ladder if r.price >= self._best.price and r.luts] or [self._best]
+        rungs = [r for r in self.ladder if r.price >= self._best.price and r.luts] or [self._best]
         last = min(rungs, key=lambda rung: abs(np.log((rung.luts + 1) / (budget + 1))))
-        aim, pool, best, fruitless = count(last).aim(budget), [], None, 0
+        self._rare.raise_prize(last)
+        aim = count(last).aim(budget)
+        last = self._calibrated(self._roomy(last) if aim > self._best.luts else last)
+        pool: list[Candidate] = []
+        best, fruitless, tried = None, 0, set()
         for _ in range(_BUDGET_ROUNDS):
-            pool += self._walk(last, 8, partial(_towards, aim))
+            pool += self._walk(last, _BUDGET_STEPS, partial(_towards, aim))
             last, to_beat = pool[-1], self._loss(best.candidate) if best else np.inf
             hopeful = [c for c in pool if c.luts <= aim and self._loss(c) < to_beat]
-            hopeful = [c for c in hopeful if c.committee.nodes.tobytes() not in counted]
-            if hopeful := list(filter(self._is_allowed, hopeful)):
-                entry = count(last := min(hopeful, key=self._loss))
+            hopeful = [c for c in hopeful if c.committee.nodes.tobytes() not in tried]
+            hopeful = list(filter(self._is_allowed, hopeful))
+            if hopeful:
+                last = min(hopeful, key=self._loss)
+                tried.add(last.committee.nodes.tobytes())
+                entry = count(last)
                 aim, best = entry.aim(budget), entry if entry.luts <= budget else best
-                if best and best.candidate.price == self._best.price:
+                if best and best.candidate.price == self._lowest_price:
                     break  # a larger tree would be no better in validation
-            elif best and (fruitless := fruitless + 1) == _FRUITLESS_ROUNDS:
-                break
+            elif best:
+                fruitless += 1
+                if fruitless == _FRUITLESS_ROUNDS:
+                    break
 
         # If nothing fits yet, go down the sizes until something does.
         smaller = sorted(self._allowed(pool + rungs), key=lambda c: c.luts)
@@ -138,36 +157,81 @@ class Steering:
             if entry.luts <= budget:
                 best = entry
             elif len(smaller) == 1:
-                raise GoalError(f"no tree fits in {budget} LUTs; the smallest takes {entry.luts}")
+                tree = "tree that keeps the other goals" if self._limits else "tree"
+                raise GoalError(f"no {tree} fits in {budget} LUTs; the smallest takes {entry.luts}")
             smaller = [c for c in smaller[:-1] if c.luts <= entry.aim(budget)] or smaller[:1]
+        self.price = best.candidate.price
         return best.trees
+
+    def _good_enough(self) -> Candidate:
+        """The first rung within a standard error of the best.
+
+        Rungs are far apart, so it is given the price at which the ladder crosses that bar.
+        """
+        accuracy = self._explorer.accuracy
+        bar = accuracy(self._best) - self._explorer.standard_error(self._best)
+        rung = next(rung for rung in self.ladder if accuracy(rung) >= bar)
+        around = [r for r in self.ladder if r.price >= rung.price][-2:]
+        price = np.interp(bar, list(map(accuracy, around)), [r.price for r in around])
+        return replace(rung, price=float(price))
+
+    def _roomy(self, rung: Candidate) -> Candidate:
+        """Under limits, the lowest price at which trees are about this rung's size.
+
+        The ladder may be flat over a wide range of prices, and a limit may need a few more tests.
+        """
+        roomier = [r for r in self.ladder if r.price < rung.price and _about_as_small(r, rung)]
+        return roomier[-1] if roomier and self._limits else rung
+
+    def _calibrated(self, rung: Candidate) -> Candidate:
+        """Find the operating point near a rung, if there are limits. Gives a tree at that point."""
+        if not self._limits:
+            return rung
+        self._trial = calibrate(self._explorer, self._limits, rung, self._stakes)
+        self._dials = Dials(self._limits, self._trial.factors, _WALK_STRIDE)
+        if self._trial.tree.price > rung.price:  # a larger tree would break a limit on new flows
+            self._lowest_price = self._trial.tree.price
+        return self._trial.tree
 
     def _walk(
         self, start: Candidate, steps: int, steer: Callable[[Candidate], float] = lambda _: 1.0
     ) -> list[Candidate]:
-        """Keep improving a tree, with the price times `steer` and the false alarms on course."""
-        found = [start]
-        for _ in range(steps):
-            last = found[-1]
-            if self._alarms:
-                excess = (self._alarm_rate(last) + 1e-9) / (self._alarms.rate + 1e-9)
-                self._emphasis[self._alarms.benign] *= np.clip(1.05 * excess, 0.5, 4) ** 0.7
-                # Scale down, not up: a benign flow that outweighs the price is learnt by heart.
-                self._emphasis /= (self._emphasis / self._class_weight).max()
-            found.append(self._fit(last, max(last.price * steer(last), self._best.price), 60))
-        return found[1:]
+        """Keep improving a tree, with the price times `steer` and the limits on course."""
+        found, last = list[Candidate](), start
+        for step in range(steps + _EXTRA_STEPS):
+            if step >= steps and not all(self._broken(each).any() for each in found):
+                break
+            self._emphasis = self._rare.prized(self._emphasis, last)
+            price = max(last.price * steer(last), self._lowest_price)
+            last = self._fit(last, price, _STEP_EFFORT)
+            self._dials.turn(np.where(self._broken(last), 1.0, -1.0))
+            found.append(last)
+        return found
+
+    def _rescued(self, tree: Candidate) -> Candidate:
+        """Weigh up the subclasses that a tree has lost, whatever that costs, until it has them."""
+        for _ in range(_MOST_RESCUES):
+            if not self._rare.lost(tree).any():
+                break
+            emphasis = self._rare.boosted(tree.emphasis, tree)
+            tree = self._explorer.fit(
+                tree.committee, self._split, emphasis, tree.price, _RESCUE_EFFORT
+            )
+        return tree
 
     def _fit(self, start: Candidate, price: float, effort: float) -> Candidate:
-        return self._explorer.fit(self._rows, self._emphasis, start.committee, price, effort)
+        emphasis = self._dials.applied_to(self._emphasis)
+        return self._explorer.fit(start.committee, self._split, emphasis, price, effort)
 
     def _trees(self, candidate: Candidate) -> Trees:
         explorer, committee = self._explorer, candidate.committee
-        problem = explorer.weighted(self._rows, self._emphasis)
-        if self._rows is explorer.everything is not explorer.problem.weights:
-            # The search saw a sample, so let all rows place the tests.
-            problem = explorer.weighted(explorer.problem.weights, self._emphasis)
+        weights = explorer.folds.weights(self._split.fitted)
+        problem = explorer.weighted(weights, candidate.emphasis)
+        self.price = candidate.price
+        if explorer.folds.is_sampled and self._split is EVERYTHING and not self._limits:
+            # The search saw a sample, so let all rows place the tests. That could break a limit.
             committee = committee.improved(problem, candidate.price, 0, np.random.default_rng(0))
-        trees = [self._binning.tree(problem, member) for member in committee.members]
+        trees = [explorer.binning.tree(problem, member) for member in committee.members]
         if len(trees) == 1:
             return (trees[0],)
         return tuple(
@@ -177,34 +241,25 @@ class Steering:
             for tree, votes in zip(trees, committee.votes, strict=True)
         )
 
-    def _accuracy(self, candidate: Candidate) -> float:
-        return self._explorer.accuracy(candidate, self._class_weight)
-
     def _loss(self, candidate: Candidate) -> float:
-        """Weighted errors; at an operating point, the attacks missed."""
-        if self._alarms:
-            return float(candidate.missed[1 - self._alarms.benign])
-        return float(candidate.missed @ self._class_weight)
+        """The mistakes that count, and the prize of each subclass that is lost."""
+        lost = np.count_nonzero(self._rare.lost(candidate))
+        flows = self._explorer.flows
+        share = flows(candidate.split.fitted).sum() / flows(EVERYTHING.fitted).sum()
+        return float(candidate.missed @ self._stakes / share + lost * self._rare.prize)
 
-    def _alarm_rate(self, candidate: Candidate) -> float:
-        """In validation, plus a standard error, as the tree is picked from many by that figure."""
-        assert self._alarms
-        benign = self._alarms.benign
-        rate = 1 - np.nan_to_num(candidate.recall[benign], nan=1.0)
-        flows = max(self._explorer.validation_flows[benign], 1)
-        return float(rate + np.sqrt(abs(rate * (1 - rate)) / flows))
+    def _broken(self, candidate: Candidate) -> Mask:
+        """The limits that a tree is not expected to keep on new flows."""
+        if self._trial is None or candidate is self._trial.tree:
+            return np.zeros(len(self._limits), dtype=bool)
+        expected = self._trial.expected(candidate, self._limits, self._explorer.folds)
+        return expected > self._trial.targets
 
     def _is_allowed(self, candidate: Candidate) -> bool:
-        if self._best.committee.tests_anything and not candidate.committee.tests_anything:
-            return False
-        return not self._alarms or self._alarm_rate(candidate) <= self._alarms.rate
+        is_useful = candidate.committee.tests_anything or not self._best.committee.tests_anything
+        return is_useful and not self._broken(candidate).any()
 
     def _allowed(self, pool: list[Candidate]) -> list[Candidate]:
-        if allowed := list(filter(self._is_allowed, pool)):
-            return allowed
-        assert self._alarms
-        lowest = min(self._alarm_rate(c) for c in pool + self._ladder if c.committee.tests_anything)
-        raise GoalError(
-            f"no tree that detects attacks keeps false alarms to {self._alarms.rate} in "
-            f"validation; the lowest rate found is {lowest:.2g}"
-        )
+        """Failing all others, the trial's own tree: cross-validation vouches for it."""
+        allowed = list(filter(self._is_allowed, pool))
+        return allowed if allowed or self._trial is None else [self._trial.tree]

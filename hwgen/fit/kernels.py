@@ -13,6 +13,11 @@ from numpy.typing import NDArray
 Nodes = NDArray[np.int32]
 Indices = NDArray[np.int32]
 
+# Marks are kept a byte each, and searched this many at a time.
+_MARKS_PER_WORD = 8
+# The least that a new test's comparator is expected to cost, in LUTs.
+_CHEAP_COMPARATOR = 0.5
+
 
 class Problem(NamedTuple):
     """Weighted rows, and the cuts that a tree may test, numbered through all features.
@@ -40,6 +45,16 @@ def subtree_ends(nodes: Nodes) -> Indices:
     return ends
 
 
+@njit(cache=True)
+def _children(nodes: Nodes) -> tuple[Indices, Indices]:
+    """Each test's left child and its right one."""
+    ends = subtree_ends(nodes)
+    left, right = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.int32)
+    for node in range(len(nodes) - 1):
+        left[node], right[node] = node + 1, ends[node + 1]
+    return left, right
+
+
 @njit(cache=True, nogil=True)
 def sort_rows(problem: Problem, nodes: Nodes, rows: Indices) -> NDArray[np.int32]:
     """Reorder `rows` in place so that each node's lie together; gives each node's span."""
@@ -57,20 +72,30 @@ def sort_rows(problem: Problem, nodes: Nodes, rows: Indices) -> NDArray[np.int32
 
 @njit(cache=True, nogil=True)
 def verdicts(problem: Problem, nodes: Nodes, rows: Indices) -> Indices:
-    right = np.append(subtree_ends(nodes)[1:], np.int32(0))
-    left = np.arange(1, len(nodes) + 1).astype(np.int32)
+    left, right = _children(nodes)
     found = np.empty(len(rows), np.int32)
     for i, row in enumerate(rows):
         found[i] = _descend(problem.bins, problem.feature, nodes, left, right, 0, row)
     return found
 
 
+@njit(cache=True)
+def count_uses(problem: Problem, nodes: Nodes) -> Indices:
+    """How many of the nodes test each cut."""
+    uses = np.zeros(len(problem.feature), np.int32)
+    for cut in nodes:
+        if cut >= 0:
+            uses[cut] += 1
+    return uses
+
+
 @njit(cache=True, nogil=True)
 def loss_of(problem: Problem, nodes: Nodes, rows: Indices, uses: Indices, price: float) -> float:
     """`errors + price * LUTs`. `uses` counts the cuts outside this tree, which are free."""
     loss, uses = 0.0, uses.copy()
-    for cut in nodes[nodes >= 0]:
-        loss += price * _use(problem, uses, cut, 1)
+    for cut in nodes:
+        if cut >= 0:
+            loss += price * _use(problem, uses, cut, 1)
     for i, verdict in enumerate(verdicts(problem, nodes, rows)):
         loss += problem.weights[rows[i]] * (verdict != problem.labels[rows[i]])
     return loss
@@ -93,11 +118,17 @@ def grow(
     """
     labels, weights = problem.labels, problem.weights
     spans = sort_rows(problem, nodes, rows)
-    table = np.zeros((len(problem.feature), problem.classes))
-    filled = np.zeros(len(problem.feature), np.bool_)
+    # The tallies have room only for the classes that occur, which in a subtree are few.
+    place, classes = np.full(problem.classes, -1, np.int32), 0
+    for row in rows:
+        if place[labels[row]] < 0:
+            place[labels[row]] = classes
+            classes += 1
+    tallies, marks = np.zeros((len(problem.feature), classes)), _blank_marks(problem)
     trust = np.ones(len(doubt))
-    charge = np.where(uses > 0, 0.0, thrift * price * problem.cut_luts)
-    charge[np.isinf(problem.cut_luts)] = np.inf
+    charge = np.empty(len(uses))
+    for cut, luts in enumerate(problem.cut_luts):
+        charge[cut] = 0.0 if uses[cut] > 0 else thrift * price * luts
     grown = []
     for node in range(len(nodes)):
         if nodes[node] >= 0:
@@ -110,8 +141,9 @@ def grow(
             for row in rows[start:stop]:
                 totals[labels[row]] += weights[row]
             cut = -1
-            if totals.sum() - totals.max() > price * (problem.node_luts + 0.5):
-                cut = _best_split(problem, rows[start:stop], totals, charge, scale, table, filled)
+            if totals.sum() - totals.max() > price * (problem.node_luts + _CHEAP_COMPARATOR):
+                here = rows[start:stop]
+                cut = _best_split(problem, here, place, charge, scale, tallies, marks)
             scale = trust
             if cut < 0:
                 grown.append(np.int32(~totals.argmax()))
@@ -128,41 +160,59 @@ def grow(
 def _best_split(
     problem: Problem,
     rows: Indices,
-    totals: NDArray[np.float64],
+    place: Indices,
     charge: NDArray[np.float64],
     scale: NDArray[np.float64],
-    table: NDArray[np.float64],
-    filled: NDArray[np.bool_],
+    tallies: NDArray[np.float64],
+    marks: NDArray[np.uint8],
 ) -> int:
-    """The cut with the most gain less its charge. `table` and `filled` are blank, and left so."""
-    bins, labels, weights, first = problem.bins, problem.labels, problem.weights, problem.first
+    """The cut with the most gain in entropy less its charge, or -1 if none parts the rows.
+
+    `tallies` is bin by a class's `place`. It and `marks` are blank, and are left so.
+    """
+    bins, labels, weights, feature = problem.bins, problem.labels, problem.weights, problem.feature
+    classes = tallies.shape[1]
+    totals, left = np.zeros(classes), np.zeros(classes)
     for row in rows:
-        for feature in range(len(first) - 1):
-            table[bins[row, feature], labels[row]] += weights[row]
-            filled[bins[row, feature]] = True
-    present = np.flatnonzero(totals)
-    whole, terms = totals.sum(), np.array([_xlogx(total) for total in totals])
-    before = _xlogx(whole) - terms.sum()
-    best, best_score = -1, -np.inf
-    for feature in range(len(first) - 1):
-        left, term = np.zeros(len(totals)), terms.copy()
-        weight, term_sum, gain = 0.0, terms.sum(), -np.inf
-        for cut in range(first[feature], first[feature + 1]):
-            if filled[cut]:
-                filled[cut] = False
-                for label in present:
-                    if table[cut, label] > 0:
-                        left[label] += table[cut, label]
-                        weight += table[cut, label]
-                        table[cut, label] = 0
-                        changed = _xlogx(left[label]) + _xlogx(totals[label] - left[label])
-                        term_sum += changed - term[label]
-                        term[label] = changed
-                after = _xlogx(weight) + _xlogx(whole - weight) - term_sum
-                gain = (before - after) * scale[feature] if weight < whole * (1 - 1e-9) else -np.inf
-            if gain - charge[cut] > best_score:
-                best, best_score = cut, gain - charge[cut]
-    return best
+        own, weight = np.uint32(place[labels[row]]), weights[row]
+        totals[own] += weight
+        for column in range(bins.shape[1]):
+            at = np.uint32(bins[row, column])
+            tallies[at, own] += weight
+            marks[at] = 1
+    present, terms, term = np.empty(classes, np.uint32), np.zeros(classes), np.zeros(classes)
+    count, whole, all_terms = 0, 0.0, 0.0
+    for label in range(classes):
+        if totals[label] > 0:
+            present[count], terms[label] = label, _xlogx(totals[label])
+            count, whole, all_terms = count + 1, whole + totals[label], all_terms + terms[label]
+    before = _xlogx(whole) - all_terms
+
+    filled = _take_marks(marks)
+    best, best_score, weight, term_sum = np.int64(-1), -np.inf, 0.0, 0.0
+    for i, at in enumerate(filled):
+        if i == 0 or feature[filled[i - 1]] != feature[at]:
+            weight, term_sum = 0.0, all_terms
+            for label in range(classes):
+                left[label], term[label] = 0, terms[label]
+        for j in range(count):
+            label = present[j]
+            if tallies[at, label] > 0:
+                left[label] += tallies[at, label]
+                weight += tallies[at, label]
+                tallies[at, label] = 0
+                changed = _xlogx(left[label]) + _xlogx(totals[label] - left[label])
+                term_sum += changed - term[label]
+                term[label] = changed
+        if i + 1 < len(filled) and feature[filled[i + 1]] == feature[at]:
+            after = _xlogx(weight) + _xlogx(whole - weight) - term_sum
+            gain = (before - after) * scale[feature[at]]
+            if gain > best_score:
+                # Every cut up to the next filled bin parts the rows alike.
+                for cut in range(at, filled[i + 1]):
+                    if gain - charge[cut] > best_score:
+                        best, best_score = np.int64(cut), gain - charge[cut]
+    return int(best)
 
 
 @njit(cache=True, nogil=True)
@@ -177,14 +227,14 @@ def refine(
     bins, labels, weights, feature = problem.bins, problem.labels, problem.weights, problem.feature
     spans = sort_rows(problem, nodes, rows)
     nodes, uses = nodes.copy(), uses.copy()
-    right = np.append(subtree_ends(nodes)[1:], np.int32(0))
-    left = np.arange(1, len(nodes) + 1).astype(np.int32)
+    left, right = _children(nodes)
     stack = np.empty(len(nodes), np.int32)
     luts = _count(problem, nodes, left, right, 0, uses, 1, stack)
     totals = np.zeros((len(nodes), problem.classes))
     correct, other = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
-    pull = np.zeros(len(feature))
-    lowest, highest = np.empty(bins.shape[1], np.int32), np.empty(bins.shape[1], np.int32)
+    # The classes that each subtree gives, as bits: most rows need not go down it to be wrong.
+    gives = np.zeros(len(nodes), np.int64)
+    pull, marks = np.zeros(len(feature)), _blank_marks(problem)
     for node in range(len(nodes) - 1, -1, -1):
         start, stop = spans[node, 0], spans[node, 1]
         if nodes[node] < 0:
@@ -193,31 +243,31 @@ def refine(
             nodes[node] = ~totals[node].argmax()
             for i in range(start, stop):
                 correct[i] = labels[rows[i]] == ~nodes[node]
+            gives[node] = _class_bit(~nodes[node])
             continue
 
         # Try each row on the other side, and tally by bin what going left would gain.
         a, b, middle = left[node], right[node], spans[left[node], 1]
-        totals[node] = totals[a] + totals[b]
+        for label in range(problem.classes):
+            totals[node, label] = totals[a, label] + totals[b, label]
         all_left = all_right = 0.0
-        lowest[:], highest[:] = len(feature), -1
         for i in range(start, stop):
             row = rows[i]
             side = b if i < middle else a
-            other[i] = _descend(bins, feature, nodes, left, right, side, row) == labels[row]
+            other[i] = (gives[side] & _class_bit(labels[row]) != 0) and (
+                _descend(bins, feature, nodes, left, right, side, row) == labels[row]
+            )
             on_left, on_right = (correct[i], other[i]) if i < middle else (other[i], correct[i])
             all_left += weights[row] * on_left
             all_right += weights[row] * on_right
             if on_left != on_right:
                 signed = weights[row] if on_left else -weights[row]
                 for column in range(bins.shape[1]):
-                    at = bins[row, column]
+                    at = np.uint32(bins[row, column])
                     pull[at] += signed
-                    lowest[column], highest[column] = (
-                        min(lowest[column], at),
-                        max(highest[column], at),
-                    )
+                    marks[at] = 1
         luts -= _use(problem, uses, nodes[node], -1)
-        cut, gain = _best_cut(problem, pull, lowest, highest, uses, price)
+        cut, gain = _best_cut(problem, pull, _take_marks(marks), uses, price)
 
         # Weigh the test against each child alone, and against a leaf.
         freed_a = _count(problem, nodes, left, right, a, uses, -1, stack)
@@ -228,18 +278,21 @@ def refine(
         as_left, as_right = all_left + price * freed_b, all_right + price * freed_a
         best = max(as_leaf, as_left, as_right)
         if all_right + gain > best + 1e-9:
-            nodes[node] = cut
+            nodes[node], gives[node] = cut, gives[a] | gives[b]
             for i in range(start, stop):
                 if (bins[rows[i], feature[cut]] <= cut) != (i < middle):
                     correct[i] = other[i]
         elif as_leaf == best:
             nodes[node] = ~totals[node].argmax()
+            gives[node] = _class_bit(~nodes[node])
             for i in range(start, stop):
                 correct[i] = labels[rows[i]] == ~nodes[node]
         else:
-            kept, moved = (a, slice(middle, stop)) if as_left == best else (b, slice(start, middle))
+            kept, low, high = (a, middle, stop) if as_left == best else (b, start, middle)
             nodes[node], left[node], right[node] = nodes[kept], left[kept], right[kept]
-            correct[moved] = other[moved]
+            gives[node] = gives[kept]
+            for i in range(low, high):
+                correct[i] = other[i]
         luts += _count(problem, nodes, left, right, node, uses, 1, stack) - freed_both
 
     errors = 0.0
@@ -248,32 +301,84 @@ def refine(
     return _in_preorder(nodes, left, right), errors + price * luts
 
 
+@njit(cache=True, nogil=True)
+def graft(
+    problem: Problem, nodes: Nodes, rows: Indices, uses: Indices, price: float, label: int
+) -> Nodes:
+    """The tree under the new test that best sends some rows to a leaf of class `label` instead.
+
+    So a class that is strewn over many leaves can be gathered by one test.
+    """
+    bins, labels, weights = problem.bins, problem.labels, problem.weights
+    found = verdicts(problem, nodes, rows)
+    left_pull, right_pull = np.zeros(len(uses)), np.zeros(len(uses))
+    marks, all_in_leaf = _blank_marks(problem), 0.0
+    for i, row in enumerate(rows):
+        if (labels[row] == label) != (labels[row] == found[i]):
+            signed = weights[row] if labels[row] == label else -weights[row]
+            all_in_leaf += signed
+            for at in bins[row]:
+                left_pull[at] += signed
+                right_pull[at] -= signed
+                marks[at] = 1
+    filled = _take_marks(marks)
+    left_cut, left_gain = _best_cut(problem, left_pull, filled, uses, price)
+    right_cut, right_gain = _best_cut(problem, right_pull, filled, uses, price)
+    if left_gain == -np.inf:
+        return nodes
+    leaf_is_left = left_gain > all_in_leaf + right_gain
+    grafted = np.full(len(nodes) + 2, ~label, np.int32)
+    grafted[0] = left_cut if leaf_is_left else right_cut
+    for node, cut in enumerate(nodes):
+        grafted[node + 1 + leaf_is_left] = cut
+    return grafted
+
+
 @njit(cache=True)
 def _best_cut(
     problem: Problem,
     pull: NDArray[np.float64],
-    lowest: Indices,
-    highest: Indices,
+    filled: NDArray[np.uint32],
     uses: Indices,
     price: float,
 ) -> tuple[int, float]:
     """The cut that gains most over sending all rows right, and that gain.
 
-    It blanks `pull`, which for each feature is filled from its `lowest` bin to its `highest`.
+    It blanks `pull`, which holds what each of the `filled` bins gains by going left.
     """
-    cut_luts = problem.cut_luts
-    best, best_gain = np.int64(0), -np.inf
-    for feature in range(len(lowest)):
-        gained = 0.0
-        for cut in range(np.uint32(lowest[feature]), np.uint32(highest[feature] + 1)):
-            gained += pull[cut]
-            pull[cut] = 0
-            if gained > best_gain:
+    cut_luts, feature = problem.cut_luts, problem.feature
+    best, best_gain, gained = np.int64(0), -np.inf, 0.0
+    for i, at in enumerate(filled):
+        gained += pull[at]
+        pull[at] = 0
+        if i + 1 == len(filled) or feature[filled[i + 1]] != feature[at]:
+            gained = 0.0
+        elif gained > best_gain:
+            for cut in range(at, filled[i + 1]):
                 # Among free cuts the cheap ones win, so that the dear ones fall out of use.
                 gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
                 if gain > best_gain:
                     best, best_gain = np.int64(cut), gain
     return int(best), best_gain - price * problem.node_luts
+
+
+@njit(cache=True, inline="always")
+def _blank_marks(problem: Problem) -> NDArray[np.uint8]:
+    """A mark for each bin, so that a few rows need no pass over thousands of empty bins."""
+    return np.zeros((len(problem.feature) // _MARKS_PER_WORD + 1) * _MARKS_PER_WORD, np.uint8)
+
+
+@njit(cache=True)
+def _take_marks(marks: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """The marked bins, rising. It blanks the marks."""
+    words, marked, count = marks.view(np.uint64), np.empty(len(marks), np.uint32), np.uint32(0)
+    for word in range(len(words)):
+        if words[word]:
+            for at in range(word * _MARKS_PER_WORD, (word + 1) * _MARKS_PER_WORD):
+                marked[count] = at
+                count += marks[np.uint32(at)]
+            words[word] = 0
+    return marked[:count]
 
 
 @njit(cache=True, inline="always")
@@ -336,6 +441,12 @@ def _partition(problem: Problem, rows: Indices, cut: int) -> int:
         rows[i], rows[count] = rows[count], row
         count += bins[row, feature] <= cut
     return count
+
+
+@njit(cache=True, inline="always")
+def _class_bit(label: int) -> int:
+    """Past 64 classes some share a bit, which only costs time."""
+    return 1 << (label & 63)
 
 
 @njit(cache=True, inline="always")

@@ -27,8 +27,9 @@ _FREE_PLAY = 1 / 16
 def snap(trees: Trees, values: NDArray[np.floating], whole: Sequence[bool]) -> Trees:
     """`trees` with each threshold just below a cheap step. `whole` marks the integer features.
 
-    The first pass gives each test the coarsest step in its gap. Later ones prefer a step that other
-    tests use, since they then share one comparator. In an ensemble, each row keeps its scores.
+    The first pass gives each test the coarsest step in its *leeway*, the stretch over which it
+    can move. Later ones prefer a step that other tests use, since they then share one comparator.
+    In an ensemble, each row keeps its scores.
     """
     rows = np.ascontiguousarray(values, dtype=np.float32)
     trees = tuple(replace(tree, threshold=tree.threshold.copy()) for tree in trees)
@@ -37,7 +38,7 @@ def snap(trees: Trees, values: NDArray[np.floating], whole: Sequence[bool]) -> T
     for _ in range(_PASSES):
         in_use = [np.array(sorted(+counter)) for counter in users]
         for tree, chosen in zip(trees, steps, strict=True):
-            for node, low, high in _gaps(tree, rows, by_scores=len(trees) > 1):
+            for node, low, high in _leeways(tree, rows, by_scores=len(trees) > 1):
                 feature = tree.feature[node]
                 low, high = _bounded(low, high, float(tree.threshold[node]), whole[feature])
                 step = coarsest_step(low, high)
@@ -51,10 +52,10 @@ def snap(trees: Trees, values: NDArray[np.floating], whole: Sequence[bool]) -> T
     return trees
 
 
-def _gaps(
+def _leeways(
     tree: Tree, rows: NDArray[np.float32], by_scores: bool
 ) -> Iterator[tuple[int, float, float]]:
-    """Each test and its gap, from the root down. Rows follow a threshold that the caller moves."""
+    """Each test and its leeway, from the root down. Rows follow the caller's moves."""
     outcome = np.unique(tree.shares, axis=0, return_inverse=True)[1] if by_scores else tree.verdict
     arrays = tree.left, tree.right, tree.feature, tree.threshold, tree.missing_left, outcome
     pending = [(0, np.arange(len(rows)))]
@@ -63,7 +64,7 @@ def _gaps(
         if tree.left[node] == LEAF:
             continue
         if splits_numbers(tree.threshold[node]):
-            yield node, *_gap(*arrays, rows, here, node)
+            yield node, *_leeway(*arrays, rows, here, node)
         values = rows[here, tree.feature[node]]
         below = values <= tree.threshold[node]
         goes_left = np.where(np.isnan(values), tree.missing_left[node], below)
@@ -87,7 +88,7 @@ def _bounded(low: float, high: float, threshold: float, whole: bool) -> tuple[fl
 
 
 @njit(cache=True)
-def _gap(
+def _leeway(
     left: NDArray[np.intp],
     right: NDArray[np.intp],
     feature: NDArray[np.intp],

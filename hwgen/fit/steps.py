@@ -1,7 +1,7 @@
 """Thresholds that are cheap in hardware.
 
 A *step* is the first value to go right. The comparator ignores every bit below the step's lowest
-set bit, so the cheapest step in a gap between values is the one with the most trailing zeros.
+set bit, so the cheapest step between two values is the one with the most trailing zeros.
 """
 
 import math

@@ -5,7 +5,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from treegate import LutTreeClassifier
-from treegate.hwgen.fit import explorer, goals
+from treegate.hwgen.fit import folds, rare
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.model.tree import from_sklearn, to_sklearn
@@ -51,7 +51,7 @@ def test_a_rare_class_that_is_easy_to_detect_is_kept(monkeypatch):
     X[:40] = 0, 0, 1021
     X[:12, 2], y[:12], y[12:40] = 1021.001, 2, 0
     assert (fitted(X, y).predict(X[:12]) == 2).all()
-    monkeypatch.setattr(goals, "WELL_DETECTED", 2)
+    monkeypatch.setattr(rare, "WELL_DETECTED", 2)
     assert not (fitted(X, y).predict(X[:12]) == 2).any()
 
 
@@ -114,19 +114,20 @@ def test_trees_that_vote(model, count):
 
 
 def test_many_rows_are_searched_on_a_sample(monkeypatch):
-    monkeypatch.setattr(explorer, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(folds, "_MOST_ROWS", 3000)
     model = fitted(*flows(20_000))
     assert model.model_.tree_.weighted_n_node_samples[0] == 20_000
     assert model.score(*flows(seed=1)) > 0.92
 
 
 def test_heavy_rows_do_not_swell_the_sample(monkeypatch):
-    monkeypatch.setattr(explorer, "_MOST_ROWS", 10_000)
+    monkeypatch.setattr(folds, "_MOST_ROWS", 10_000)
     X, y = flows(60_000)
-    problem = bin_rows(X.astype(np.float32), y, np.full(len(y), 16.0), 2).problem
-    found = explorer.Explorer(problem, 1, np.random.default_rng(0))
-    assert 7000 < np.count_nonzero(found.everything) < 11_000
-    assert found.everything.sum() == pytest.approx(16 * len(y), rel=0.05)
+    weights = np.full(len(y), 16.0)
+    dealt = folds.Folds(bin_rows(X, y, weights, 2), weights, np.random.default_rng(0))
+    searched = dealt.searched(folds.EVERYTHING.fitted)
+    assert 7000 < np.count_nonzero(searched) < 11_000
+    assert searched.sum() == pytest.approx(16 * len(y), rel=0.05)
 
 
 def test_gaps_go_the_way_that_pays():
@@ -142,3 +143,11 @@ def test_snapping_shares_comparators_and_changes_no_verdict():
     (snapped,) = snap((from_sklearn(model),), X.astype(np.float32), [False] * 3)
     assert np.array_equal(to_sklearn(snapped, model.classes_, 3).predict(X), model.predict(X))
     assert len(set(snapped.threshold)) < 0.8 * len(set(model.tree_.threshold))
+
+
+def test_only_the_given_steps_are_cut_at():
+    X, y = flows()
+    tree = fitted(X, y, steps=[[100, 150, 900], None, []]).model_.tree_
+    assert set(np.ceil(tree.threshold[tree.feature == 0])) == {100, 150}
+    assert len(set(tree.threshold[tree.feature == 1])) > 1
+    assert 2 not in tree.feature
