@@ -95,22 +95,27 @@ class Steering:
         def reaches(candidate: Candidate) -> bool:
             return self._explorer.accuracy(candidate) >= accuracy
 
+        def steer(candidate: Candidate) -> float:
+            return _DEARER if reaches(candidate) else _CHEAPER
+
         self._split = self._explorer.validation
         start = next(filter(reaches, self.ladder), self._best)
         if self._limits:
             start = self._calibrated(self._roomy(self._good_enough()))
-        pool = self._walk(start, _ACCURACY_STEPS, lambda c: _DEARER if reaches(c) else _CHEAPER)
-        pool = self._allowed(self.ladder + pool)
+        pool = self._allowed(self.ladder + self._walk(start, _ACCURACY_STEPS, steer))
         if not any(map(reaches, pool)):
             most = np.floor(max(map(self._explorer.accuracy, pool)) * 1e4) / 1e4
             raise GoalError(
                 f"no tree reaches an accuracy of {accuracy} in validation; the best is {most}"
             )
         smallest = min(filter(reaches, pool), key=lambda c: c.luts)
+        if not self._rare.lost(smallest).any():
+            return self._trees(smallest)
         rescued = self._rescued(smallest)
-        is_cheap = _about_as_small(rescued, smallest)
-        is_better = is_cheap and reaches(rescued) and self._is_allowed(rescued)
-        return self._trees(rescued if is_better else smallest)
+        self._emphasis = np.where(self._rare.lost(smallest), rescued.emphasis, self._emphasis)
+        pool = [smallest, *filter(self._is_allowed, self._walk(rescued, _BUDGET_STEPS, steer))]
+        pool = [c for c in pool if reaches(c) and _about_as_small(c, smallest)]
+        return self._trees(min(pool, key=lambda c: (self._rare.lost(c).sum(), c.luts)))
 
     def best_within(self, budget: int, count_luts: Callable[[Trees], int]) -> Trees:
         """The tree with the least loss among those that `count_luts` finds within the budget."""

@@ -32,7 +32,6 @@ class RareClasses:
         judged = rare & (full >= WELL_DETECTED) & (held_flows >= _FEWEST_FLOWS_TO_JUDGE)
         self._least_recall = np.where(judged, full - RECALL_GIVEN_UP, 0)
         self.prize = float(_WORTH_OF_ALL * (flows @ explorer.worth) / np.count_nonzero(flows))
-        self._flows = np.where(flows, flows, np.inf)
 
     def raise_prize(self, rung: Candidate) -> None:
         """Make the prize match the LUTs of a small tree, each of which is worth many flows."""
@@ -48,6 +47,7 @@ class RareClasses:
         return np.where(self.lost(candidate), emphasis * _BOOST, emphasis)
 
     def prized(self, emphasis: Floats, candidate: Candidate) -> Floats:
-        """`emphasis`, with the prize shared out among the flows of each lost subclass."""
-        with_prize = self._explorer.worth + self.prize / self._flows
-        return np.where(self.lost(candidate), with_prize, emphasis)
+        """`emphasis`, with the prize shared out among the missed flows of each lost subclass."""
+        lost = self.lost(candidate)
+        with_prize = self._explorer.worth + self.prize / np.where(lost, candidate.missed, np.inf)
+        return np.maximum(with_prize, emphasis)

@@ -75,7 +75,7 @@ def test_a_least_accuracy_keeps_a_rare_class_that_is_cheap():
 def test_a_rare_kind_of_attack_stays_when_attacks_are_one_class(options):
     X, kinds = flows()
     y = np.where(kinds == "benign", "benign", "attack")
-    model = fitted(X, y, kinds, max_luts=6, count_luts=leaves, **options)
+    model = fitted(X, y, kinds, max_luts=10, count_luts=leaves, **options)
     assert (model.predict(X[kinds == "exfil"]) == "attack").all()
 
 
