@@ -29,7 +29,10 @@ from treegate.hwgen.model.formats import (
 
 type Raw = str | int | float | None
 type Values = Literal["integer", "real", "category"]
+# How a column is read from flows: True as text, False as numbers, or as pairs of codes.
+type Reading = bool | Literal["code-pair"]
 
+CODES = 1 << 16  # How many values each half of a pair of codes can take.
 #: The category of a cell that holds nothing, and the ways in which flow files write that.
 GAP = "-"
 GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
@@ -88,6 +91,10 @@ class Input(ABC):
     def is_text(self) -> bool:
         """Whether the feature's column is to be read as text."""
         return self.values == "category"
+
+    @property
+    def reading(self) -> Reading:
+        return self.is_text
 
     @property
     def has_sign(self) -> bool:
@@ -260,6 +267,30 @@ class IntegerInput(Input):
         return f"{prefix}_integer_({value}, {self._c_format})"
 
 
+class PairInput(IntegerInput):
+    """Two codes of 16 bits, which flow files write as `a.b`: nDPI's master and application
+    protocols. A lone code is in the low half. The model takes the whole word as a number."""
+
+    kind = "code-pair"
+    word_text = "the codes a.b as 65536 x a + b; a lone code as it is"
+
+    @property
+    def reading(self) -> Reading:
+        return "code-pair"
+
+    @property
+    def format(self) -> str:
+        return f"{super().format}, two codes"
+
+    def _left_text(self, threshold: float) -> str:
+        first, second = divmod(last_integer_left(threshold), CODES)
+        return super()._left_text(threshold) + (f" ({first}.{second})" if first > 0 else "")
+
+    @property
+    def c_member(self) -> str:
+        return f"{super().c_member} /* {self.word_text} */"
+
+
 class FixedInput(Input):
     """A real number, rounded down to steps of 2^-`fraction_bits`."""
 
@@ -369,7 +400,7 @@ class CategoryInput(Input):
 
 
 KINDS: dict[str, type[Input]] = {
-    kind.kind: kind for kind in (IntegerInput, FixedInput, Float32Input, CategoryInput)
+    kind.kind: kind for kind in (IntegerInput, PairInput, FixedInput, Float32Input, CategoryInput)
 }
 
 

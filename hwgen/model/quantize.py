@@ -22,6 +22,7 @@ from treegate.hwgen.model.ports import (
     Float32Input,
     Input,
     IntegerInput,
+    PairInput,
     Values,
 )
 from treegate.hwgen.model.tree import Tree
@@ -38,7 +39,8 @@ class Column:
 
     `low` and `high` span the data. `width` is the user's word: a number of bits, `"data"` for the
     fewest that hold the data, or `None`, which leaves it to `layout_width` and then to custom.
-    A real feature that needs more than `widest_fixed` bits gets a float32 port.
+    A real feature that needs more than `widest_fixed` bits gets a float32 port. `is_pair` marks
+    an integer that holds two codes.
     """
 
     name: str
@@ -50,6 +52,7 @@ class Column:
     layout_width: int | None = None
     width: Width = None
     widest_fixed: int = USUAL_WIDTH
+    is_pair: bool = False
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -77,9 +80,8 @@ def column_for(port: Input, narrowed: bool) -> Column:
     # The range is given by a value of the full width, as the top one may be no float64.
     low, high = port.ends
     width: Width = "data" if narrowed else port.width
-    return Column(
-        port.feature, port.values, low, (high + 1) // 2, gaps, port.categories, width=width
-    )
+    column = Column(port.feature, port.values, low, (high + 1) // 2, gaps, port.categories)
+    return replace(column, width=width, is_pair=port.reading == "code-pair")
 
 
 def choose_inputs(
@@ -141,7 +143,7 @@ def _integer(column: Column, needed: list[int]) -> Input:
     else:
         customary = (column.layout_width or 0, USUAL_WIDTH)
         width = next((bits for bits in customary if bits >= all_data), MAX_WIDTH)
-    return IntegerInput(column.name, "", width, signed)
+    return (PairInput if column.is_pair else IntegerInput)(column.name, "", width, signed)
 
 
 def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:

@@ -44,9 +44,6 @@ LOCAL_NUMBER = {
     for mark, other in (".,", ",.")
 }
 UNSETTLED = " (two readings)"  # Ends a cell such as 1.234, so that no one takes it for a number.
-CODES = 1 << 16  # How many values each half of a pair of codes can take.
-_DIGITS_OF_A_CODE = 4
-_FLOAT32_NOISE = 2e-5  # Of a pair that was stored as a real number below 512.
 # Look-alikes that word processors and spreadsheets leave in text.
 _ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")
 
@@ -143,32 +140,6 @@ def numbers(cells: Cells, column: str, file: str, rows_before: int) -> NDArray[n
     return values.astype(np.float64)
 
 
-def packed_pairs(cells: Cells) -> Cells:
-    """Each pair of codes `a.b` as the integer 65536 * a + b, and a lone code as itself.
-
-    Any other number with a fraction becomes a word.
-    """
-    if not is_text(cells):
-        spellings, indices = words(cells)
-        cells = pa.DictionaryArray.from_arrays(indices, spellings)
-    return pa.DictionaryArray.from_arrays(
-        cells.indices, respelled(cells.dictionary, r"^\d+[.,]\d+$", _packed)
-    )
-
-
-def _packed(pair: str) -> str:
-    first, second = re.split("[.,]", pair)
-    if len(second) > _DIGITS_OF_A_CODE:  # A float's noise, as in 5.2120000000000015.
-        value = float(f"{first}.{second}")
-        if abs(value - round(value, 3)) < _FLOAT32_NOISE:
-            first, second = str(round(value, 3)).partition(".")[::2]
-    if not second.strip("0"):
-        return first
-    if len(second) > _DIGITS_OF_A_CODE or second[0] == "0" or float(first) >= CODES:
-        return f"{pair} (not two codes)"
-    return str(CODES * int(first) + int(second))
-
-
 def not_a_number(
     cells: Cells, is_word: NDArray[np.bool_], column: str, file: str, rows_before: int
 ) -> str:
@@ -180,7 +151,8 @@ def not_a_number(
     if word.endswith(UNSETTLED):
         word = quoted(word.removesuffix(UNSETTLED))
         return f"{where} {word}, which has two readings; give `decimal='.'` or `decimal=','`"
-    may_be_grouped = local[at] and word.count(".") > 1 and "," not in word
+    digits = cells.dictionary.filter(~same_in_every_style(cells.dictionary))
+    may_be_grouped = "," not in word and matches(digits, LOCAL_NUMBER[","]).all()
     remedy = (
         "give `decimal=','` if dots part its thousands" if may_be_grouped else "repair the file"
     )

@@ -15,9 +15,10 @@ from treegate.flows.cells import GAP, NUMBER, UNSETTLED, Cells
 from treegate.flows.layout import Field
 from treegate.flows.leaks import role_by_text
 from treegate.flows.names import quoted
+from treegate.flows.pairs import packed_pairs
 from treegate.flows.store import Store
 from treegate.flows.values import LARGEST, Behaviour, Feature
-from treegate.hwgen.model.ports import category_codes
+from treegate.hwgen.model.ports import CODES, category_codes
 
 MOST_CATEGORIES = 10_000
 _MOST_WORDS_COUNTED = 1_000_000  # Test flows included.
@@ -86,13 +87,19 @@ def profile(
 
 
 def _holds_pairs(store: Store, column: str) -> bool:
-    """False where, say, someone has scaled the column."""
-    return not any(parse(store.cells(c, column), "code-pair")[1].any() for c in store.chunks)
+    """False where every code is a lone one, or where someone has scaled the column."""
+    has_pair = False
+    for chunk in store.chunks:
+        values, is_word = parse(store.cells(chunk, column), "code-pair")
+        if is_word.any():
+            return False
+        has_pair |= bool((values >= CODES).any())
+    return has_pair
 
 
 def parse(run: Cells, behaviour: Behaviour | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """Each cell's number, and which cells are words."""
-    return cells.parse(cells.packed_pairs(run) if behaviour == "code-pair" else run)
+    return cells.parse(packed_pairs(run) if behaviour == "code-pair" else run)
 
 
 def _text_profile(

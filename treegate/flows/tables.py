@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -18,11 +17,10 @@ from treegate.flows.formats.text import Batch, Content
 from treegate.flows.layout import Field, Layout, named_layout, recognise
 from treegate.flows.names import distinct, require
 from treegate.flows.notation import ColumnReader, DecimalMark
+from treegate.flows.pairs import packed_pairs
+from treegate.hwgen.model.ports import Reading
 from treegate.keywords import File, Source
 from treegate.options import ReadOptions
-
-# How a column is wanted: True for text, False for numbers, or as pairs of codes.
-type Wanted = Mapping[str, bool | Literal["code-pair"]]
 
 MOST_COLUMNS = 2_000
 BATCH_ROWS = 1 << 16
@@ -77,7 +75,7 @@ def open_tables(source: Source, options: ReadOptions) -> list[SourceTable]:
 
 def read(
     source: Source,
-    columns: Wanted,
+    columns: Mapping[str, Reading],
     *,
     layout: File | None = None,
     decimal: DecimalMark | None = None,
@@ -94,7 +92,7 @@ def read(
 
 
 def _frames(
-    tables: list[SourceTable], found: list[dict[str, str]], columns: Wanted
+    tables: list[SourceTable], found: list[dict[str, str]], columns: Mapping[str, Reading]
 ) -> Iterator[pd.DataFrame]:
     start = 0
     for table, own in zip(tables, found, strict=True):
@@ -106,7 +104,7 @@ def _frames(
                 if wanted and wanted != "code-pair":
                     data[name] = cells.texts(run)
                 else:
-                    plain = cells.packed_pairs(run) if wanted else run
+                    plain = packed_pairs(run) if wanted else run
                     data[name] = cells.numbers(plain, own[name], table.name, start - first)
             yield pd.DataFrame(data, index=pd.RangeIndex(start, start + len(batch[0])), copy=False)
             start += len(batch[0])

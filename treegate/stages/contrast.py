@@ -1,7 +1,7 @@
 """Setting two bundles side by side: their ports, figures and verdicts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from treegate.flows.labels import LabelReader, Labels, choose_label
 from treegate.flows.names import fold, match
+from treegate.flows.pairs import pair_as_real
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.tables import open_tables
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.ports import Reading
 from treegate.keywords import Source
 from treegate.options import DiffOptions
 from treegate.results.difference import ChangedFlow, Difference
@@ -38,11 +40,15 @@ def contrast(bundles: tuple[Bundle, Bundle], options: DiffOptions) -> Difference
         [_directed(designs, renamed)] if data is None else read_columns(data, columns, options)
     )
 
+    pairs = [name for name, reading in columns.items() if reading == "code-pair"]
+    pairs += [name for name, same in renamed.items() if same in pairs]
+
     verdicts: list[NDArray[np.int16]] = []
     examples: list[ChangedFlow] = []
     for batch in batches:
         batch = batch.assign(**{name: batch[same] for name, same in renamed.items()})
-        verdicts.append(np.stack([_verdicts(d, batch, data is not None) for d in designs]))
+        both = [_verdicts(d, _for_design(d, batch, pairs), data is not None) for d in designs]
+        verdicts.append(np.stack(both))
         examples += islice(_changed(designs, batch, verdicts[-1]), _KEPT_FLOWS - len(examples))
     given = np.concatenate(verdicts, axis=1)
 
@@ -65,14 +71,22 @@ def contrast(bundles: tuple[Bundle, Bundle], options: DiffOptions) -> Difference
     )
 
 
-def _columns(old: Design, new: Design) -> tuple[dict[str, bool], dict[str, str]]:
-    """Whether each feature is text, and the old name of each that differs only in spelling."""
+def _columns(old: Design, new: Design) -> tuple[dict[str, Reading], dict[str, str]]:
+    """How to read each feature, and the old name of each that differs only in spelling."""
     columns = old.interface.columns
     renamed = match([port.feature for port in new.interface.inputs], list(columns))
-    for feature, is_text in new.interface.columns.items():
-        if columns.setdefault(renamed.get(feature, feature), is_text) != is_text:
+    for feature, reading in new.interface.columns.items():
+        name = renamed.get(feature, feature)
+        if (columns.get(name, reading) is True) != (reading is True):
             raise ValueError(f"{feature!r} is text in one bundle and a number in the other")
+        columns[name] = columns.get(name) or reading
     return columns, renamed
+
+
+def _for_design(design: Design, flows: pd.DataFrame, pairs: Collection[str]) -> pd.DataFrame:
+    """The flows with a real number for each of the `pairs` that the design takes as one."""
+    as_reals = [name for name in pairs if design.interface.columns.get(name) is False]
+    return flows.assign(**{name: flows[name].map(pair_as_real) for name in as_reals})
 
 
 def _directed(designs: Iterable[Design], renamed: dict[str, str]) -> pd.DataFrame:

@@ -65,5 +65,10 @@ def _waveform(
 def _table(examples: tuple[Mismatch, ...]) -> bytes:
     """A flow file that `verify` can take as its data."""
     rows: list[list[object]] = [[*examples[0].flow, "model_verdict", "found_verdict"]]
-    rows += [[*found.flow.values(), found.expected, found.given] for found in examples]
+    rows += [[*map(_cell, found.flow.values()), found.expected, found.given] for found in examples]
     return csv_text(rows).encode()
+
+
+def _cell(value: object) -> object:
+    """A whole number gets a point, as a layout may take bare digits for hexadecimal."""
+    return float(value) if isinstance(value, int) else value

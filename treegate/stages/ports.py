@@ -23,6 +23,7 @@ def column_of(feature: Feature) -> Column:
         feature.categories,
         layout_width=feature.width,
         widest_fixed=MAX_WIDTH,
+        is_pair=feature.behaviour == "code-pair",
     )
 
 

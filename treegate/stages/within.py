@@ -18,6 +18,7 @@ from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
 from treegate.hwgen.compile import compile_within
 from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.quantize import Column, column_for
 from treegate.hwgen.model.registers import checksum
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
@@ -81,13 +82,17 @@ def features_within(dataset: Dataset, interface: Interface) -> tuple[Feature, ..
     """The data's columns for the core's ports, with the core's codes; or why they do not fit."""
     _class_codes(dataset.classes.tolist(), interface)
     features = dataset.select(port.feature for port in interface.inputs)
-    for feature, port in zip(features, interface.inputs, strict=True):
-        if fault := port.cannot_carry(feature.kind, feature.gaps):
-            raise ValueError(f"{feature.name!r} {fault}, which the core's {port} port cannot carry")
-    return tuple(
-        replace(feature, kind="category", categories=port.categories) if port.is_text else feature
-        for feature, port in zip(features, interface.inputs, strict=True)
-    )
+    return tuple(map(_on_port, features, interface.inputs, strict=True))
+
+
+def _on_port(feature: Feature, port: Input) -> Feature:
+    if feature.behaviour == "code-pair" and port.reading != "code-pair":
+        feature = replace(feature, kind="real", behaviour=None)
+    if fault := port.cannot_carry(feature.kind, feature.gaps):
+        raise ValueError(f"{feature.name!r} {fault}, which the core's {port} port cannot carry")
+    if port.is_text:
+        return replace(feature, kind="category", categories=port.categories)
+    return feature
 
 
 def _adopted(
