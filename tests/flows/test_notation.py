@@ -30,6 +30,7 @@ def column(tmp_path):
         ("65,184 0,5", ",", [65.184, 0.5]),
         ("65,184 0.5", ",", [65184, 0.5]),
         ("65,184 1,234,567", ",", [65184, 1234567]),
+        ("65.184 1.234.567", ";", [65184, 1234567]),
         ("1'234 -5", ";", [1234, -5]),
     ],
 )
@@ -53,7 +54,7 @@ def test_two_readings_need_the_option(column, cells, separator, with_point, with
     assert column(cells, separator, decimal=",") == [with_comma, 7]
 
 
-def test_dots_alone_do_not_prove_thousands(column):
+def test_a_spreadsheets_damage_is_not_taken_for_thousands(column):
     with pytest.raises(ValueError, match=r"holds '5\.004\.739\.375', .*`decimal=','`"):
         column("51.043 5.004.739.375")
     assert column("51.043 5.004.739.375", decimal=",") == [51043, 5004739375]

@@ -85,6 +85,7 @@ FORMS = {
     "old Mac lines": CLEAN.replace("\n", "\r"),
     "title": "Flows of 4 May, site B\n\n" + CLEAN,
     "padded title": "Flows,2024,,\n,,,\n" + CLEAN,
+    "names of groups": "Flow,Size,Speed,\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "repeated header": "\n".join([HEADER, LINES[0], "\ufeff" + HEADER, *LINES[1:], HEADER]),
@@ -198,6 +199,12 @@ def test_an_open_quote_is_refused_before_much_is_read(save, monkeypatch):
     path = save(CLEAN + 'tcp,1,2,"' + ("x" * 150_000 + "\n") * 3)
     with pytest.raises(ValueError, match="a row is longer than 200,000 characters"):
         read(path)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_quote_inside_a_cell_is_text(save, separator):
+    path = save('x,app\n1,a 5" disk\n2,b\n3,"c"d\n'.replace(",", separator))
+    assert read(path, {"app": True})["app"].tolist() == ['a 5" disk', "b", "cd"]
 
 
 def test_a_non_breaking_space_makes_no_new_category(save):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 _LONGEST_NAME = 80
 _LONGEST_MESSAGE = 200
@@ -30,6 +31,7 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+@lru_cache(maxsize=4096)  # Each layout asks for each column.
 def squash(name: str) -> str:
     """Only the name's letters and digits: `Flow Bytes/s` and `flow_bytes_s` are one field."""
     return re.sub(r"[\W_]", "", name.casefold())

@@ -21,6 +21,8 @@ type Notation = Literal["hexadecimal", "scaled"]
 
 _SPREADSHEET_SEPARATORS = ";\t"  # What spreadsheets write in countries with a decimal comma.
 _FIRST_CELLS = 64  # A cast or a match fails slowly, cell by cell, so these are tried first.
+# A spreadsheet turns 500473.9375 into 5.004.739.375, and leaves 24380952 beside it as it is.
+_SPREADSHEET_DAMAGE = r".*(\..*){3}|.*\d{4}.*"
 _IPV4 = r"[12]?\d?\d(\.[012]\d\d){3}"
 
 
@@ -76,11 +78,10 @@ class ColumnReader:
         """Distinct cells without thousands separators and with a decimal point, if all are
         numbers of one style. Those that still have two readings are marked `UNSETTLED`."""
         marks, has_comma = _fits(entries), matches(entries, ".*,.*").any()
-        dotted = matches(entries, r".*\..*")
-        if marks == [","] and not has_comma:
-            # Dots alone prove nothing: a spreadsheet turns 500473.9375 into 5.004.739.375.
-            are_addresses = matches(entries, _IPV4)[dotted].all()
-            marks = marks if self._mark == "," and not are_addresses else []
+        if marks == [","] and not has_comma:  # Dots part thousands, or else they are no number's.
+            are_addresses = matches(entries, rf"{_IPV4}|[^.]*").all()
+            is_damaged = self._mark != "," and matches(entries, _SPREADSHEET_DAMAGE).any()
+            marks = [] if are_addresses or is_damaged else marks
         if len(marks) == 1:
             self._mark = marks[0]
         if not marks:

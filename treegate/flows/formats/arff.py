@@ -28,7 +28,9 @@ def open_arff(file: InputFile, head: str) -> text.Content:
 
     def batches(positions: Sequence[int]) -> Iterator[text.Batch]:
         def parse(part: tuple[str, bool]) -> text.Batch:
-            rows = _NOT_CSV.sub(_as_csv, part[0] + "\n")
+            rows = part[0] + "\n"
+            if any(sign in rows for sign in "'\"%\t"):
+                rows = _NOT_CSV.sub(_as_csv, rows)
             return text.parse_rows(rows, file, len(names), positions, ",", quotes=True)
 
         return text.in_parallel(parse, text.blocks(file, header.count("\n") + 1))

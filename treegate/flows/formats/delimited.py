@@ -4,7 +4,9 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
+from itertools import product
 from statistics import mode
 
 import duckdb
@@ -14,15 +16,18 @@ from treegate.flows.files import InputFile
 from treegate.flows.formats import text
 from treegate.flows.formats.ending import check_last_cell, without_summary
 from treegate.flows.layout import Layout, name_columns
-from treegate.flows.names import printable, quoted
+from treegate.flows.names import quoted
 
 log = logging.getLogger(__name__)
 
 _LINES_EXAMINED = 100
 _SPACES = " "
 _NO_ROW = re.compile(r'[\s,;|"\x1a]*|#[^,;|\t]*')  # Bare separators, or a comment.
-# Titles, footers and decimal commas each mislead the sniffer in some of these modes.
-_SNIFFER_MODES = ("strict_mode", "null_padding", "ignore_errors")
+# Titles, footers, decimal commas and stray quotes each mislead the sniffer in some of its modes.
+_SNIFFER_MODES = list(product(['"', ""], ["strict_mode", "null_padding", "ignore_errors"]))
+_SNIFF = """SELECT Delimiter, SkipRows * HasHeader::INT, HasHeader FROM sniff_csv(
+    $1, {} = true, quote = $2, escape = $2, comment = '', nullstr = ['', '-', '?'],
+    auto_type_candidates = ['BIGINT', 'DOUBLE'])"""
 
 
 def open_delimited(file: InputFile, head: str, layout: Layout | None) -> text.Content:
@@ -31,15 +36,13 @@ def open_delimited(file: InputFile, head: str, layout: Layout | None) -> text.Co
     if not numbered:
         raise ValueError(f"{file} is empty")
     places, lines = zip(*numbered[:_LINES_EXAMINED], strict=True)
-    separator, start, has_header = _sniff(lines, file)
+    separator, start, has_header = _sniff(lines)
     if _share(lines, separator) <= 0.5 < _share(lines, _SPACES):
-        separator, start, has_header = _SPACES, *_sniff(list(map(_tabbed, lines)), file)[1:]
+        separator, start, has_header = _SPACES, *_sniff(list(map(_tabbed, lines)))[1:]
     rows = text.split_rows([line.strip(" ") for line in lines[start:]], separator)
-    # A spreadsheet pads a title to the table's width, which hides it from the sniffer.
-    fullest = max(map(_filled, rows))
-    while fullest > 2 and _filled(rows[0]) <= fullest / 2:
+    while _is_padded_title(rows):
         start += 1 + "".join(rows.pop(0)).count("\n")
-    has_header |= not any(map(NUMERAL.fullmatch, rows[0]))
+    has_header |= not _has_number(rows[0])
     if has_header or rows[0][:3] == ["0", "1", "2"]:  # pandas numbers unnamed columns.
         header = "\n".join(lines[start : start + 1 + "".join(rows[0]).count("\n")])
         names, skip = _names(rows[0], rows[1:], file), places[start + header.count("\n")] + 1
@@ -49,31 +52,39 @@ def open_delimited(file: InputFile, head: str, layout: Layout | None) -> text.Co
     return text.Content(names, batches, separator=separator)
 
 
-def _sniff(lines: Sequence[str], file: InputFile) -> tuple[str, int, bool]:
+def _sniff(lines: Sequence[str]) -> tuple[str, int, bool]:
     """The separator, how many lines stand above a header, and whether there is one."""
     guesses: list[tuple[str, int, bool]] = []
-    with tempfile.NamedTemporaryFile() as sample, duckdb.connect(config={"threads": 1}) as database:
+    with tempfile.NamedTemporaryFile() as sample, _database().cursor() as database:
         sample.write("\n".join([*lines, ""]).encode())
         sample.flush()
-        for setting in _SNIFFER_MODES:
-            query = f"""SELECT Delimiter, SkipRows * HasHeader::INT, HasHeader
-                FROM sniff_csv(?, {setting} = true, comment = '', nullstr = ['', '-', '?'])"""
-            try:
-                guesses += database.execute(query, [sample.name]).fetchall()
-            except duckdb.Error as error:
-                if setting == _SNIFFER_MODES[-1] and not guesses:
-                    raise ValueError(f"{file} is not a table: {printable(error)}") from error
+        for quote, setting in _SNIFFER_MODES:
+            with suppress(duckdb.Error):
+                guesses += database.execute(_SNIFF.format(setting), [sample.name, quote]).fetchall()
             if guesses and _share(lines, guesses[-1][0]) == 1:
                 break
-    return max(guesses, key=lambda guess: _share(lines, guess[0]))
+    return max(guesses, key=lambda guess: _share(lines, guess[0]), default=(",", 0, True))
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1})
 
 
 def _share(lines: Sequence[str], separator: str) -> float:
     return sum(separator in line.strip(" ") for line in lines) / len(lines)
 
 
-def _filled(row: list[str]) -> int:
-    return len(row) - row.count("")
+def _has_number(row: list[str]) -> bool:
+    return any(map(NUMERAL.fullmatch, row))
+
+
+def _is_padded_title(rows: list[list[str]]) -> bool:
+    """A spreadsheet pads a title to the table's width, which hides it from the sniffer."""
+    filled = [len(row) - row.count("") for row in rows]
+    above_header = len(rows) > 2 and not _has_number(rows[1]) and _has_number(rows[2])
+    is_sparse = max(filled) > 2 and filled[0] <= max(filled) / 2
+    return is_sparse or (above_header and filled[0] < filled[1])
 
 
 def _tabbed(block: str) -> str:
@@ -84,7 +95,7 @@ def _tabbed(block: str) -> str:
 
 def _names(header: list[str], rows: list[list[str]], file: InputFile) -> list[str]:
     """A name for each field. The header or the rows may end in spare separators."""
-    flows = [row for row in rows if any(map(NUMERAL.fullmatch, row))] or [header]
+    flows = [row for row in rows if _has_number(row)] or [header]
     width = mode(map(len, flows))
     if any(header[width:]) or any(any(row[len(header) :]) for row in flows if len(row) == width):
         raise ValueError(

@@ -66,9 +66,8 @@ def _object(line: str, file: InputFile) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(found := json.loads(line), dict) and _is_shallow(found, _DEEPEST):
             return found
-    raise ValueError(
-        f"{file}: the line {quoted(line)} is not one JSON object of at most {_DEEPEST} levels"
-    )
+    deep = f" of at most {_DEEPEST} levels" if line.count("{") + line.count("[") > _DEEPEST else ""
+    raise ValueError(f"{file}: the line {quoted(line)} is not one JSON object{deep}")
 
 
 def _is_shallow(value: object, levels: int) -> bool:

@@ -34,7 +34,7 @@ def open_zeek(file: InputFile, head: str) -> text.Content:
             places = positions if own == names else [own.index(names[at]) for at in positions]
             rows = rows.replace(_IOT23_SEPARATOR, "\t") if _IOT23_SEPARATOR in fields else rows
             batch = text.parse_rows(rows, file, len(own), places, "\t", quotes=False)
-            return [respelled(run, r"\\", _unescaped) for run in batch]
+            return [respelled(run, r"\\", _unescaped) for run in batch] if "\\" in rows else batch
 
         return text.in_parallel(parse, logs())
 
