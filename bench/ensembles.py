@@ -13,6 +13,7 @@ import peers
 from cores import Bench
 from sklearn.ensemble import GradientBoostingClassifier
 
+from treegate.hwgen.importers.folding import fold
 from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.model.ensemble import model_of
 from treegate.options import TrainOptions
@@ -36,10 +37,10 @@ def boosted_by_scikit_learn(bench, trees, depth):
     X, y = bench.rows.X, bench.data.classes[bench.rows.y]
     model = GradientBoostingClassifier(n_estimators=trees, max_depth=depth, learning_rate=0.3)
     imported = import_model(model.set_params(random_state=0).fit(X, y, bench.rows.weight))
-    case, whole = f"{trees} trees of depth {depth}", [True] * X.shape[1]
+    case, wanted = f"{trees} trees of depth {depth}", imported.verdicts(dict(enumerate(X.T)))
     for tool, cheap in (("treegate --snap", True), ("treegate", False)):
         start = time.perf_counter()
-        rounded = imported.for_hardware(X, imported.predict(X), whole, cheap)
+        rounded = fold(imported, bench.columns, {}).for_hardware(X, wanted, cheap)
         design = bench.compiled(model_of(rounded, imported.classes, X.shape[1]))
         bench.ours(case, tool, design, seconds=round(time.perf_counter() - start))
 

@@ -1,97 +1,134 @@
 """What every importer gives."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from treegate.hwgen.fit.snap import snap
-from treegate.hwgen.model.ensemble import Trees, rounded
-from treegate.hwgen.model.formats import FLOAT32_MAX
+from treegate.hwgen.importers.derived import Derived, Lookup, Replace
+from treegate.hwgen.model.sets import SetTest
 from treegate.hwgen.model.tree import LEAF, Tree, check_tree
 
-# Fraction bits of an ensemble's leaf values.
-_FEWEST_BITS, _FEWEST_CHEAP_BITS = 16, -4
+# For a column that the model drops. Every step that takes numbers takes this one.
+_ANY_NUMBER = 1.0
+
+
+class Member(NamedTuple):
+    """One of a model's trees. The nodes in `sets` have those tests in place of their thresholds."""
+
+    tree: Tree
+    sets: Mapping[int, SetTest]
+
+    def test(self, node: int) -> SetTest:
+        return self.sets.get(node) or SetTest.of_threshold(float(self.tree.threshold[node]))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A raw column that reaches the trees. `steps` are all those that name its values."""
+
+    steps: tuple[Replace | Lookup, ...]
+
+    @cached_property
+    def named(self) -> list[Any]:
+        """The words, numbers and gaps that the model treats in a way of their own."""
+        keys = (step.keys if isinstance(step, Lookup) else [step.old] for step in self.steps)
+        return list(dict.fromkeys(key for some in keys for key in some))
+
+    @property
+    def is_text(self) -> bool:
+        return any(isinstance(value, str) for value in self.named)
 
 
 @dataclass(frozen=True)
 class Imported:
-    """A class's score is its `base` plus its share in each tree's leaf.
+    """A user's model. A class's score is its `base` plus its share in each member's leaf.
 
-    `predict` is the library's own, giving indices into `classes`. `tests_float64` says that the
-    library compares a row's values as they are, not rounded to float32.
+    The model takes `features` raw columns, and its trees test `columns`, which are made from them.
+    `predict` is the library's own: it takes `table(...)`, and gives labels out of `classes`.
+    `tests_float64` says that the trees compare values as they are, not rounded to float32.
+    `examples` holds a value for each raw column of which the model does not take just any number.
     """
 
-    trees: Trees
+    members: Sequence[Member]
     base: NDArray[np.float64]
     classes: NDArray[Any]
     features: int
     names: Sequence[str] | None
-    predict: Callable[[NDArray[np.float64]], NDArray[np.intp]]
+    columns: Sequence[Derived]
+    predict: Callable[[Any], ArrayLike]
     last_wins_ties: bool = False
     tests_float64: bool = False
+    examples: Mapping[int, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not self.trees:
+        if not self.members:
             raise ValueError("the model has no trees")
-        for tree in self.trees:
-            check_tree(tree, self.features, len(self.classes))
+        for member in self.members:
+            check_tree(member.tree, len(self.columns), len(self.classes))
 
-    def for_hardware(
-        self,
-        rows: NDArray[np.float64],
-        wanted: NDArray[np.intp],
-        whole: Sequence[bool],
-        cheap: bool,
-    ) -> Trees:
-        """Trees that a core can equal, and that give `rows` their `wanted` classes.
+    @cached_property
+    def sources(self) -> dict[int, Source]:
+        """The raw columns that reach the trees, by number and in order. Each gets a port."""
+        steps: dict[int, dict[Replace | Lookup, None]] = {}
+        for column in self.columns:
+            steps.setdefault(column.source, {}).update(dict.fromkeys(column.naming_steps))
+        return {number: Source(tuple(steps[number])) for number in sorted(steps)}
 
-        If `cheap`, thresholds and leaf values move as far as that allows.
+    def table(self, values: Mapping[int, NDArray[Any]], length: int) -> Any:
+        """Flows as the library takes them, from the `values` of raw columns by number.
+
+        A column that is not given gets a stand-in.
         """
-        trees, singles = self._on_float32(rows), rows.astype(np.float32)
-        if len(trees) > 1 or self.base.any() or self.last_wins_ties:
-            fewest_bits = _FEWEST_CHEAP_BITS if cheap else _FEWEST_BITS
-            trees = rounded(trees, self.base, singles, wanted, fewest_bits, self.last_wins_ties)
-        return snap(trees, singles, whole) if cheap else trees
+        columns: dict[int, Any] = {}
+        for number in range(self.features):
+            if (column := values.get(number)) is None:
+                example = self.examples.get(number, _ANY_NUMBER)
+                column = np.full(length, example, object if isinstance(example, str) else float)
+            columns[number] = pd.Series(column, dtype=column.dtype)
+        needs_pandas = self.names is not None
+        for number, source in self.sources.items():
+            for step in source.steps[:1]:
+                if isinstance(step, Lookup) and step.in_pandas:
+                    codes = np.nan_to_num(step.apply(columns[number].to_numpy()), nan=-1)
+                    columns[number] = pd.Categorical.from_codes(codes.astype(int), step.keys)
+                    needs_pandas = True
+        frame = pd.DataFrame(columns)
+        if self.names is not None:
+            frame.columns = pd.Index(self.names)
+        return frame if needs_pandas else np.ascontiguousarray(frame.to_numpy())
 
-    def _on_float32(self, rows: NDArray[np.float64]) -> Trees:
-        """The trees with thresholds for rows that are rounded to float32, as the ports' are.
-
-        One float32 stands for values on both sides of a float64 threshold. It goes the way that
-        the values in `rows` which round to it went, and if there are none, its own way.
-        """
-        if not self.tests_float64:
-            return self.trees
-        trees = [replace(tree, threshold=tree.threshold.copy()) for tree in self.trees]
-        for feature, column in enumerate(rows.T):
-            values = np.unique(column[~np.isnan(column)])
-            singles = values.astype(np.float32)
-            for tree in trees if len(values) else ():
-                nodes = tree.tests_of(feature)
-                exact = tree.threshold[nodes]
-                single = np.clip(exact, -FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
-                nearest = np.minimum(np.searchsorted(singles, single), len(values) - 1)
-                below = np.nextafter(single, np.float32(-np.inf))
-                moved = np.where(values[nearest] <= exact, single, below)
-                tree.threshold[nodes] = np.where(singles[nearest] == single, moved, exact)
-        return tuple(trees)
+    def verdicts(self, values: Mapping[int, NDArray[Any]]) -> NDArray[np.intp]:
+        """The original's own verdicts, as indices into `classes`, on raw columns by number."""
+        table = self.table(values, max(map(len, values.values())))
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                labels = np.asarray(self.predict(table)).ravel()
+        except Exception as error:  # each library has exceptions of its own
+            cause = str(error).strip().partition("\n")[0]
+            raise ValueError(f"the model itself has no verdict for the data: {cause}") from error
+        indices = pd.Index(self.classes).get_indexer(pd.Index(labels))
+        if len(indices) != len(table) or (indices < 0).any():
+            raise ValueError("the model does not give each flow one of its classes")
+        return indices
 
 
-def boosted_tree(
+def renumbered(
     left: ArrayLike,
     right: ArrayLike,
     feature: ArrayLike,
     threshold: ArrayLike,
     missing_left: ArrayLike,
-    value: ArrayLike,
-    column: int,
-    columns: int,
-) -> Tree:
-    """A tree that adds to one of `columns` margins. A lone margin is the second class's."""
+    shares: NDArray[np.float64],
+    sets: Mapping[int, SetTest] = {},
+) -> Member:
+    """The tree below node 0. Libraries number nodes in their own ways, and may keep pruned ones."""
     left, right = np.asarray(left, dtype=np.intp), np.asarray(right, dtype=np.intp)
-    # Libraries number their nodes in their own ways, and may keep pruned ones.
     order = [0]
     for node in order:
         if left[node] != LEAF and len(order) <= len(left):
@@ -99,17 +136,24 @@ def boosted_tree(
     number = np.zeros(len(left), dtype=np.intp)
     number[order] = np.arange(len(order))
     is_leaf = left[order] == LEAF
-    shares = np.zeros((len(order), max(columns, 2)))
-    shares[:, column + (columns == 1)] = np.asarray(value, dtype=np.float64)[order] * is_leaf
-    return Tree(
+    tree = Tree(
         left=np.where(is_leaf, LEAF, number[left[order]]),
         right=np.where(is_leaf, LEAF, number[right[order]]),
         feature=np.asarray(feature, dtype=np.intp)[order],
         threshold=np.asarray(threshold, dtype=np.float64)[order],
         missing_left=np.asarray(missing_left, dtype=bool)[order],
-        shares=shares,
+        shares=np.where(is_leaf[:, np.newaxis], shares[order], 0),
         weight=np.ones(len(order)),
     )
+    return Member(tree, {new: sets[old] for new, old in enumerate(order) if old in sets})
+
+
+def margin_shares(value: ArrayLike, column: int, columns: int) -> NDArray[np.float64]:
+    """Shares for nodes that add to one of `columns` margins. A lone one is the second class's."""
+    value = np.asarray(value, dtype=np.float64)
+    shares = np.zeros((len(value), max(columns, 2)))
+    shares[:, column + (columns == 1)] = value
+    return shares
 
 
 def base_scores(margins: ArrayLike) -> NDArray[np.float64]:

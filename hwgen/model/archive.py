@@ -62,6 +62,8 @@ class Archive:
                 return array if name == "numpy.ndarray" else array[()]
             case "DTypeNode":
                 return self._array(content).dtype
+            case "BytearrayNode":
+                return bytearray(self._file.read(entry["file"]))
             case "SliceNode":
                 return slice(content["start"], content["stop"], content["step"])
             case "TypeNode" if name in _NUMBER_TYPES:

@@ -61,12 +61,14 @@ def from_sklearn(model: Any) -> Tree:
     if type(model) not in (DecisionTreeClassifier, ExtraTreeClassifier):
         raise ValueError(f"treegate needs a classification tree here, not a {type(model).__name__}")
     tree = read_nodes(getattr(model, "tree_", None))
+    if _tests_categories(model.tree_).any():
+        raise ValueError("treegate needs a tree of thresholds here, not one of categorical splits")
     check_tree(tree, getattr(model, "n_features_in_", 0), len(getattr(model, "classes_", ())))
     return tree
 
 
 def read_nodes(fitted: Any) -> Tree:
-    """An estimator's `tree_`, with its indices not yet checked."""
+    """An estimator's `tree_`, with its indices not yet checked, and without its sets."""
     if not isinstance(fitted, sklearn_tree.Tree):
         raise ValueError("the model has not been fitted")
     if fitted.n_outputs != 1:
@@ -79,17 +81,19 @@ def read_nodes(fitted: Any) -> Tree:
             raise ValueError(f"the tree has {count:,} {what}; the limit is {limit:,}")
     if not 0 < fitted.node_count <= fitted.capacity:
         raise ValueError("the model is damaged: its node count does not match its nodes")
-    if (fitted.__getstate__()["nodes"]["split_kind"] > _NUMERIC_KIND).any():
-        raise ValueError("the model uses categorical splits, which treegate does not support")
     return Tree(
         left=fitted.children_left.copy(),
         right=fitted.children_right.copy(),
         feature=fitted.feature.copy(),
-        threshold=fitted.threshold.copy(),
+        threshold=np.where(_tests_categories(fitted), 0.0, fitted.threshold),
         missing_left=fitted.missing_go_to_left.astype(bool),
         shares=fitted.value[:, 0].copy(),
         weight=fitted.weighted_n_node_samples.copy(),
     )
+
+
+def _tests_categories(fitted: Any) -> NDArray[np.bool_]:
+    return np.asarray(fitted.__getstate__()["nodes"]["split_kind"] > _NUMERIC_KIND)
 
 
 def class_indices(model: Any, rows: NDArray[np.float64]) -> NDArray[np.intp]:

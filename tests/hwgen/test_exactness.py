@@ -7,6 +7,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from support.logic import run_logic
+from treegate.hwgen.importers.folding import fold
 from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.logic.network import map_logic
 from treegate.hwgen.model.ensemble import model_of
@@ -66,8 +67,8 @@ def test_logic_equals_the_model(features, classes, kind, cheap, lut_size, seed):
     with np.errstate(all="ignore"):
         original = kind(random_state=seed, **size).fit(X, y)
     columns = [describe_values(f"f{n}", X[:, n], f[2]) for n, f in enumerate(features)]
-    wanted, whole = class_indices(original, X), [c.kind == "integer" for c in columns]
-    trees = import_model(original).for_hardware(X, wanted, whole, cheap)
+    wanted = class_indices(original, X)
+    trees = fold(import_model(original), columns, {}).for_hardware(X, wanted, cheap)
     model = model_of(trees, original.classes_, len(columns))
 
     logic = map_logic(on_ports(trees, choose_inputs(columns, *trees)), lut_size)

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from treegate.hwgen.bundle.store import write_bundle
 from treegate.hwgen.compile import compile_model
+from treegate.hwgen.importers.folding import fold
 from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.model.ensemble import model_of
 from treegate.hwgen.model.quantize import Column
@@ -73,13 +74,6 @@ def mixed(leaves=40, seed=0, trees=1, **hardware):
     random = np.random.default_rng(seed)
     labels = np.array(["ok", "a*/b", "scan"])[(random.integers(0, 2, 300) + (rows[:, 2] > 0)) % 3]
     model = DecisionTreeClassifier(max_leaf_nodes=leaves, random_state=0).fit(rows, labels)
-    if trees > 1:
-        forest = RandomForestClassifier(trees, max_leaf_nodes=leaves, random_state=0)
-        imported = import_model(forest.fit(rows, labels))
-        cheap = imported.for_hardware(
-            rows, imported.predict(rows), [True, False, False, True, True], True
-        )
-        model = model_of(cheap, imported.classes, 5)
     columns = [
         Column("reg", "integer", -100, 99, gaps=True, width="data"),
         Column(" Flow Bytes/s", "real", -3, 5, gaps=True),
@@ -87,6 +81,12 @@ def mixed(leaves=40, seed=0, trees=1, **hardware):
         Column("service", "category", 0, 3, categories=SERVICES),
         Column("big", "integer", 0, 2.0**62),
     ]
+    if trees > 1:
+        forest = RandomForestClassifier(trees, max_leaf_nodes=leaves, random_state=0)
+        imported = import_model(forest.fit(rows, labels))
+        wanted = imported.verdicts(dict(enumerate(rows.T)))
+        cheap = fold(imported, columns, {}).for_hardware(rows, wanted, cheap=True)
+        model = model_of(cheap, imported.classes, 5)
     return compile_model(model, columns, **hardware)
 
 

@@ -2,31 +2,42 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.flows import column_names, declared_widths
+from treegate import rank
+from treegate.flows import column_names, declared_widths, read
 from treegate.flows.names import listed, match, require
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model
+from treegate.hwgen.importers.files import read_model
+from treegate.hwgen.importers.folding import fold
 from treegate.hwgen.importers.imported import Imported
-from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.importers.loading import import_model
+from treegate.hwgen.importers.scaling import check_scale
+from treegate.hwgen.importers.words import Vocabulary
 from treegate.hwgen.model.ensemble import Trees, model_of
-from treegate.hwgen.model.formats import FLOAT32_MAX, splits_numbers
-from treegate.hwgen.model.quantize import Column, describe_values, thresholds_of
-from treegate.keywords import ObjectOrFile
+from treegate.hwgen.model.formats import FLOAT32_MAX
+from treegate.hwgen.model.ports import category_codes
+from treegate.hwgen.model.quantize import Column, describe_values
+from treegate.hwgen.model.tree import class_indices
+from treegate.keywords import ObjectOrFile, Source
 from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
 from treegate.stages.ports import with_widths
 from treegate.stages.read import read_columns
-from treegate.stages.within import check_codes, design_within
+from treegate.stages.within import check_codes, columns_of, design_within
 
 log = logging.getLogger(__name__)
+
+# Below this, every whole number is a float32.
+_EXACT_IN_FLOAT32 = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -39,89 +50,190 @@ class Adopted:
     changed: int
 
 
+@dataclass(frozen=True)
+class Translated:
+    """The user's model as plain `trees` on `columns`; `flows` and `changed` are as in `Adopted`."""
+
+    trees: Trees
+    columns: Sequence[Column]
+    flows: int
+    changed: int
+
+
+@dataclass(frozen=True)
+class _Flows:
+    """Rows of raw values, and how many flows each stands for."""
+
+    table: pd.DataFrame
+    counts: NDArray[np.int64]
+
+
 def adopt(options: GenerateOptions) -> Adopted:
     """The user's model on ports that suit the data."""
-    original, reading = _imported(options.model), options.given(ReadOptions)
+    original = _imported(options.model)
+    found = translate(original, options)
+    log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in found.trees):,}")
+    names = [column.name for column in found.columns]
+    plain = model_of(found.trees, original.classes, len(names), names)
+    design = compile_model(plain, found.columns, **options.given(Hardware))
+    return Adopted(design, found.columns, found.flows, found.changed)
+
+
+def translate(original: Imported, options: GenerateOptions) -> Translated:
+    """Refuses trees that differ from the original on the data, unless `snap` allows that."""
+    reading = options.given(ReadOptions)
     header = column_names(options.data, **reading)
-    names = _feature_names(original, options.features, header)
-
-    flows = read_columns(options.data, dict.fromkeys(names, False), options)
-    batches = [batch[names].value_counts(sort=False, dropna=False) for batch in flows]
-    if not sum(map(len, batches)):
-        raise ValueError("the data holds no flows")
-    counts = pd.concat(batches)
-    rows = counts.index.to_frame().to_numpy(dtype=np.float64)
-    layout_widths = declared_widths(options.data, **reading)
-    columns = _columns(original.trees, names, rows, options.nullable, layout_widths)
+    names = _source_names(original, options.features, header, "the data")
+    is_text = [source.is_text for source in original.sources.values()]
+    flows = _distinct(options.data, dict(zip(names, is_text, strict=True)), options)
+    columns = _described(flows.table, options.nullable, declared_widths(options.data, **reading))
     columns = with_widths(columns, options.width, header)
-
-    log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in original.trees):,}")
-    rows = np.ascontiguousarray(np.clip(rows, -FLOAT32_MAX, FLOAT32_MAX))
-    wanted = original.predict(rows)
-    whole = [column.kind == "integer" for column in columns]
-    trees = original.for_hardware(rows, wanted, whole, options.snap)
-    plain = model_of(trees, original.classes, len(names), names)
-    design = compile_model(plain, columns, **options.given(Hardware))
-    changed = counts.to_numpy()[design.verdicts(rows) != wanted].sum()
-    return Adopted(design, columns, int(counts.sum()), int(changed))
+    return _checked(original, columns, flows, cheap=options.snap, fixed=False)
 
 
 def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     """The user's tree in a reloadable core."""
-    interface = running.design.interface
     if isinstance(options.model, str | os.PathLike):
-        check_codes(Path(options.model), interface)
-    found = _imported(options.model)
-    running.design.engine.check_model(len(found.trees))
-    if found.base.any() or found.last_wins_ties or found.tests_float64:
-        raise ValueError("the memory engine takes a single decision tree, not a boosted model")
-    names = options.features or found.names
-    if names is None:
-        names = [port.feature for port in interface.inputs]
-    if len(names) != found.features:
-        raise ValueError(
-            f"the tree takes {found.features} features, not the {len(names)} of {listed(names)}; "
-            "name its own, in order, with `features`"
-        )
-    return design_within(running, found.trees[0], found.classes.tolist(), list(map(str, names)))
+        check_codes(Path(options.model), running.design.interface)
+    original = _imported(options.model)
+    running.design.engine.check_model(len(original.members))
+    ports = {column.name: column for column in columns_of(running)}
+    names = _source_names(original, options.features, list(ports), "the core")
+    known = match(names, list(ports))
+    # A feature without a port is refused later, if the tree tests it.
+    columns = [ports[known[n]] if n in known else Column(n, "real", 0, 0) for n in names]
+    for column, source in zip(columns, original.sources.values(), strict=True):
+        if column.name in ports and source.named and source.is_text != (column.kind == "category"):
+            raise ValueError(f"{column.name!r} is text to only one of the model and the core")
+
+    flows = _Flows(pd.DataFrame(), np.zeros(0, dtype=np.int64))
+    if options.data is not None:
+        is_text = {name: column.kind == "category" for name, column in ports.items()}
+        flows = _distinct(options.data, is_text, options)
+    (tree,) = _checked(original, columns, flows, cheap=False, fixed=True).trees
+    return design_within(running, tree, original.classes.tolist(), names)
 
 
 def _imported(model: ObjectOrFile) -> Imported:
-    return import_model(read_model(Path(model)) if isinstance(model, str | os.PathLike) else model)
+    if isinstance(model, str | os.PathLike):
+        model = read_model(Path(model), [getattr(rank, name) for name in rank.__all__])
+    return import_model(model)
 
 
-def _feature_names(model: Imported, given: Sequence[str] | None, header: list[str]) -> list[str]:
-    if given is None and model.names is not None:
-        # LightGBM stores a name with underscores for its spaces.
-        spelled = {column.replace(" ", "_"): column for column in header}
-        known = match(model.names, header)
-        given = [n if n in known else spelled.get(n.lstrip("_"), n) for n in map(str, model.names)]
-    if given is None and len(header) != model.features:
+def _checked(
+    original: Imported, columns: Sequence[Column], flows: _Flows, cheap: bool, fixed: bool
+) -> Translated:
+    """The original as plain trees, compared with its own verdicts on the raw flows."""
+    sources = list(original.sources.values())
+    words = {at: Vocabulary(s, _as_read) for at, s in enumerate(sources) if s.is_text}
+    given = {at: flows.table[c.name] for at, c in enumerate(columns) if c.name in flows.table}
+    numbers = {
+        at: np.clip(values.to_numpy(dtype=np.float64), -FLOAT32_MAX, FLOAT32_MAX)
+        for at, values in given.items()
+        if columns[at].kind != "category"
+    }
+    folded = fold(original, columns, numbers, words, fixed)
+
+    rows, raw = np.zeros((len(flows.table), len(columns))), {}
+    for at, number in enumerate(original.sources):
+        if at in given:
+            categories = folded.columns[at].categories
+            rows[:, at] = numbers[at] if at in numbers else category_codes(categories, given[at])
+            raw[number] = words[at].for_model(given[at]) if at in words else rows[:, at]
+    wanted = original.verdicts(raw) if raw else np.zeros(len(rows), dtype=np.intp)
+    check_scale(folded.members, folded.columns, rows)
+    trees = folded.for_hardware(rows, wanted, cheap)
+
+    plain = model_of(trees, np.arange(len(original.classes)), len(columns))
+    differs = class_indices(plain, rows) != wanted
+    total, changed = int(flows.counts.sum()), int(flows.counts[differs].sum())
+    if raw and changed and not cheap:
         raise ValueError(
-            f"the model has {model.features} unnamed features and the data has {len(header)} "
-            f"columns ({listed(header)}); name the model's, in order, with `features`"
+            f"a core would give {changed:,} of {total:,} flows another class than the model does"
+            f"{_likely_cause(original, columns, rows[differs])}; "
+            + ("nothing was written" if fixed else "give `snap` to accept that")
         )
-    names = header if given is None else list(given)
+    return Translated(trees, folded.columns, total, changed)
+
+
+def _likely_cause(original: Imported, columns: Sequence[Column], rows: NDArray[np.float64]) -> str:
+    large = (np.abs(rows) > _EXACT_IN_FLOAT32).all(axis=0)
+    if large.any():
+        names = [column.name for column, flag in zip(columns, large, strict=True) if flag]
+        return f", as a core tells values of {listed(names)} apart only as far as float32 does"
+    if len(original.members) > 1:
+        return ", as happens where classes tie but for the library's rounding"
+    return ""
+
+
+def _as_read(values: list[Any]) -> list[str]:
+    """The spelling that each value has in flows."""
+    table = pd.DataFrame({"text": pd.array(values, dtype="str"), "row": range(len(values))})
+    return [word for batch in read(table, {"text": True}) for word in batch["text"]]
+
+
+def _distinct(data: Source, is_text: Mapping[str, bool], options: ReadOptions) -> _Flows:
+    batches = [
+        batch[list(is_text)].value_counts(sort=False, dropna=False)
+        for batch in read_columns(data, is_text, options)
+    ]
+    if not sum(map(len, batches)):
+        raise ValueError("the data holds no flows")
+    counts = pd.concat(batches)
+    return _Flows(counts.index.to_frame(index=False), counts.to_numpy())
+
+
+def _source_names(
+    model: Imported, given: Sequence[str] | None, header: list[str], owner: str
+) -> list[str]:
+    """The column in `header` of each of the model's sources. `owner` says whose header it is."""
+    own = None if model.names is None else _as_in(header, list(map(str, model.names)))
+    if own is None and given is None and len(header) != model.features:
+        raise ValueError(
+            f"the model takes {model.features} features without names, and {owner} has "
+            f"{len(header)} ({listed(header)}); name the model's, in order, with `features`"
+        )
+    names = list(given or own or header)
     if not len(set(names)) == len(names) == model.features:
         raise ValueError(f"the model takes {model.features} distinct features, not {listed(names)}")
-    return names
+    if own and given:
+        names = _renamed(own, names, header)
+    return [names[number] for number in model.sources]
 
 
-def _columns(
-    trees: Trees,
-    names: list[str],
-    rows: NDArray[np.float64],
-    nullable: Sequence[str],
-    layout_widths: dict[str, int],
+def _as_in(header: list[str], names: list[str]) -> list[str]:
+    """LightGBM stores a name with underscores for its spaces."""
+    spelled, known = {column.replace(" ", "_"): column for column in header}, match(names, header)
+    return [name if name in known else spelled.get(name.lstrip("_"), name) for name in names]
+
+
+def _renamed(own: list[str], given: list[str], header: list[str]) -> list[str]:
+    """A model's own names win. `given` may replace only those that `header` lacks."""
+    same, present = match(given, own), match(own, header)
+    if set(same.values()) == set(own):
+        return own
+    for name, other in zip(own, given, strict=True):
+        if same.get(other) != name and (name in present or other in same):
+            raise ValueError(
+                f"`features` puts {other!r} where the model has {name!r}; "
+                f"it was fitted on {listed(own)}"
+            )
+    return given
+
+
+def _described(
+    table: pd.DataFrame, nullable: Sequence[str], layout_widths: dict[str, int]
 ) -> list[Column]:
-    trimmed = [name.strip() for name in names]
-    flagged = require(nullable, trimmed, "`nullable`: the model").values()
+    names = list(table.columns)
+    flagged = require(nullable, [name.strip() for name in names], "`nullable`: the model").values()
     in_layout = match(names, list(layout_widths))
     columns = []
-    for index, name in enumerate(names):
-        column = describe_values(name, rows[:, index])
-        fitted_on_gaps = not all(map(splits_numbers, thresholds_of(index, trees)))
-        gaps = column.gaps or fitted_on_gaps or trimmed[index] in flagged
+    for name in names:
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            columns.append(Column(name, "category", 0, 0))
+            continue
+        column = describe_values(name, table[name].to_numpy())
         width = layout_widths[in_layout[name]] if name in in_layout else None
+        gaps = column.gaps or name.strip() in flagged
         columns.append(replace(column, gaps=gaps, layout_width=width))
     return columns

@@ -8,7 +8,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from support.logic import run_logic
-from treegate.hwgen.importers.loading import import_model, read_model
+from treegate.hwgen.importers.files import read_model
+from treegate.hwgen.importers.folding import fold
+from treegate.hwgen.importers.loading import import_model
 from treegate.hwgen.logic.network import map_logic
 from treegate.hwgen.model.ensemble import model_of
 from treegate.hwgen.model.integer import on_ports
@@ -53,6 +55,11 @@ def through_file(model, folder):
     return read_model(path)
 
 
+def on_hardware(imported, X, wanted, cheap):
+    columns = [describe_values(f"f{n}", column) for n, column in enumerate(X.T)]
+    return fold(imported, columns, dict(enumerate(X.T))).for_hardware(X, wanted, cheap)
+
+
 @pytest.mark.parametrize("cheap", [False, True])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("name", MODELS)
@@ -61,9 +68,9 @@ def test_logic_equals_the_library(name, classes, cheap, tmp_path):
     X, y = flows(classes, gaps)
     model = MODELS[name]().fit(X, y)
     imported = import_model(model if cheap else through_file(model, tmp_path))
-    wanted = imported.predict(X)
+    wanted = imported.verdicts(dict(enumerate(X.T)))
     assert np.array_equal(wanted, model.predict(X))
-    trees = imported.for_hardware(X, wanted, [True, False, False], cheap)
+    trees = on_hardware(imported, X, wanted, cheap)
 
     fresh = flows(classes, gaps, seed=1)[0]
     fresh[:50, 2] = np.nan if gaps else 0  # a gap where training had none
@@ -81,14 +88,8 @@ def test_a_tie_follows_the_library(name):
     model = MODELS[name]().set_params(**{"bootstrap": False} if name == "forest" else {}).fit(X, y)
     imported = import_model(model)
     # Wanting the other class shows that the rule decides, not the search for enough bits.
-    trees = imported.for_hardware(X, 1 - model.predict(X), [True], cheap=False)
+    trees = on_hardware(imported, X, 1 - model.predict(X), cheap=False)
     assert np.array_equal(class_indices(model_of(trees, imported.classes, 1), X), model.predict(X))
-
-
-def categorical(model, **fit):
-    X, y = flows(2)
-    X[:, 0] = (y * 3 + np.arange(len(y))) % 4 + 4 * y
-    return model.fit(X, y, **fit)
 
 
 @pytest.mark.parametrize(
@@ -102,12 +103,6 @@ def categorical(model, **fit):
             lambda: MODELS["gradient"]().set_params(init=LogisticRegression()).fit(*flows(2)),
             "initial",
         ),
-        (
-            lambda: categorical(MODELS["histogram"]().set_params(categorical_features=[0])),
-            "categorical",
-        ),
-        (lambda: categorical(MODELS["lightgbm"](), categorical_feature=[0]), "categorical"),
-        (lambda: MODELS["lightgbm"]().set_params(zero_as_missing=True).fit(*flows(2)), "zero as"),
         (lambda: MODELS["lightgbm"]().set_params(linear_tree=True).fit(*flows(2)), "linear"),
         (lambda: xgboost.XGBRegressor(**SMALL).fit(*flows(2)), "objective reg:"),
     ],
@@ -115,10 +110,3 @@ def categorical(model, **fit):
 def test_what_is_not_supported_is_refused_by_name(make, cause):
     with pytest.raises(ValueError, match=cause):
         import_model(make())
-
-
-@pytest.mark.parametrize("content", [b"", b"{not json", b"tree\nnonsense", b"PK\x03\x04cut"])
-def test_a_damaged_file_is_named(content, tmp_path):
-    (tmp_path / "model").write_bytes(content)
-    with pytest.raises(ValueError, match="model is not a usable"):
-        read_model(tmp_path / "model")

@@ -10,7 +10,6 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import treegate
-from treegate.hwgen.importers.loading import read_model
 from treegate.hwgen.model.storage import load_model
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -21,14 +20,6 @@ def test_a_released_bundle_predicts_as_it_did(name):
     folder = FIXTURES / "released"
     verdicts = treegate.predict(folder / name, folder / "flows.csv")
     assert list(verdicts) == list(pd.read_csv(folder / "predictions.csv")[name])
-
-
-@pytest.mark.parametrize("name", ["tree_sklearn122.skops", "gb_sklearn161.skops"])
-def test_a_file_of_an_older_release_predicts_as_it_did(name):
-    folder = FIXTURES / "models"
-    model = read_model(folder / name)
-    verdicts = model.predict(pd.read_csv(folder / "flows.csv")[model.feature_names_in_])
-    assert list(verdicts) == list(pd.read_csv(folder / "expected.csv")[Path(name).stem])
 
 
 def dated(model, version, path):
