@@ -55,6 +55,21 @@ _TEXT = {
 _FEWEST_ROWS = 30  # Below this, a real feature can look like anything by chance.
 _UNIX_TIME = (1.2e9, 2.2e9)  # 2008 to 2039
 _TEN_YEARS = 3.2e8
+_LONGEST_WORD = 100  # Characters that are matched against the patterns.
+_SHARE_OF_WORDS = 0.8  # That must be addresses, or times.
+_MOST_VALUES_OF_A_LABEL = 2_000
+_FLOWS_A_LABEL_VALUE = 5  # At least, on average.
+_FEW_CODES = 16
+_NEGLIGIBLE = 0.001  # A share of errors, or of a class.
+_FEWEST_BLIND_ERRORS = 10
+_STEPS_BACK = 0.02  # For each step forward, in a count that restarts now and then.
+_IN_ORDER = 0.99  # The correlation with the row's number.
+_FEW_TWINS, _SIGMAS = 0.75, 5  # A share of those that chance gives, and the evidence for it.
+_HUGE = 2.0**44  # More than any flow counts.
+_COMMONEST_PORTS, _FEWEST_SERVICES = 6, 3
+_CLIENT_PORTS = (1 << 15, 60_500, 65_535)  # The first, the least top, and the last.
+_SHARE_OF_CLIENT_PORTS, _MANY_CLIENT_PORTS = 0.75, 2_000
+_WEB_PORTS = [80, 443]
 _SERVICE_PORTS = [21, 22, 23, 25, 53, 80, 111, 123, 137, 143, 389, 443, 445, 1900, 3389, 5353, 8080]
 
 
@@ -66,7 +81,8 @@ def role_by_name(name: str) -> Role | None:
 def role_by_text(words: list[str]) -> str | None:
     """Whether most of these distinct words are addresses, or times."""
     for role, pattern in _TEXT.items():
-        if sum(bool(pattern.fullmatch(word[:100])) for word in words) > 0.8 * len(words):
+        found = sum(bool(pattern.fullmatch(word[:_LONGEST_WORD])) for word in words)
+        if found > _SHARE_OF_WORDS * len(words):
             return role
     return None
 
@@ -89,7 +105,7 @@ def suspicion(
     known = values[np.isfinite(values)]
     if not is_text and (reason := unix_time(known) or _numbers_rows(known) or _ports(known)):
         return reason
-    if len(distinct) > min(len(values) / 5, 2_000):
+    if len(distinct) > min(len(values) / _FLOWS_A_LABEL_VALUE, _MOST_VALUES_OF_A_LABEL):
         return None
     by_class = _crosstab(codes, classes)
     if _determines(by_class.T):
@@ -97,7 +113,7 @@ def suspicion(
     # A finer label determines the class. So can a measurement, but that spreads within every
     # class, whereas a finer label's codes leave the benign class undivided.
     table = by_class if benign is None else _crosstab(codes, benign)
-    undivided = table.max(axis=0) >= 0.999 * table.sum(axis=0)
+    undivided = table.max(axis=0) >= (1 - _NEGLIGIBLE) * table.sum(axis=0)
     coded = _are_codes(distinct) and (undivided.any() if benign is None else undivided[-1])
     return "restates the label" if (is_text or coded) and _determines(table) else None
 
@@ -121,7 +137,7 @@ def _numbers_rows(values: NDArray[np.float64]) -> str | None:
     steps = np.diff(order)
     rises, falls = (steps > 0).sum(), (steps < 0).sum()
     drift = abs(np.corrcoef(order, np.arange(len(order)))[0, 1])
-    if min(rises, falls) <= 0.02 * max(rises, falls) or drift > 0.99:
+    if min(rises, falls) <= _STEPS_BACK * max(rises, falls) or drift > _IN_ORDER:
         return "a row number or a time: it follows the order of the rows"
     if len(distinct) < len(values) / 4 or (distinct != np.floor(distinct)).any():
         return None
@@ -130,24 +146,27 @@ def _numbers_rows(values: NDArray[np.float64]) -> str | None:
     apart = np.diff(distinct)
     twins = (counts * (counts - 1) / 2).sum()
     by_chance = (counts[1:] * counts[:-1])[apart == apart.min()].sum() / 2
-    if twins < min(0.75 * by_chance, by_chance - 5 * (by_chance / 2 + twins) ** 0.5):
+    sigma = (by_chance / 2 + twins) ** 0.5
+    if twins < min(_FEW_TWINS * by_chance, by_chance - _SIGMAS * sigma):
         return "a row number: its values repeat too seldom for a measurement"
-    if twins == 0 and np.median(np.abs(distinct)) > 2.0**44:
+    if twins == 0 and np.median(np.abs(distinct)) > _HUGE:
         return "an identifier: huge whole numbers that never repeat"
     return None
 
 
 def _ports(values: NDArray[np.float64]) -> str | None:
     distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < 3 or (distinct != np.floor(distinct).clip(0, 65_535)).any():
+    first, least_top, last = _CLIENT_PORTS
+    if len(distinct) < _FEWEST_SERVICES or (distinct != np.floor(distinct).clip(0, last)).any():
         return None
-    commonest = distinct[np.argsort(-counts, kind="stable")[:6]]
-    if np.isin(commonest, _SERVICE_PORTS).sum() >= 3 and np.isin([80, 443], commonest).any():
+    commonest = distinct[np.argsort(-counts, kind="stable")[:_COMMONEST_PORTS]]
+    services = np.isin(commonest, _SERVICE_PORTS).sum()
+    if services >= _FEWEST_SERVICES and np.isin(_WEB_PORTS, commonest).any():
         return "a port: its commonest values are those of well-known services"
     # Clients draw from the upper half, to 60999 or 65535. A measurement fills the lower one first.
-    ephemeral = distinct >= 1 << 15
-    spread = ephemeral.sum() >= max(_FEWEST_ROWS, min(len(values) / 4, 2_000))
-    if spread and ephemeral.mean() > 0.75 and distinct[-1] > 60_500:
+    ephemeral = distinct >= first
+    spread = ephemeral.sum() >= max(_FEWEST_ROWS, min(len(values) / 4, _MANY_CLIENT_PORTS))
+    if spread and ephemeral.mean() > _SHARE_OF_CLIENT_PORTS and distinct[-1] > least_top:
         return "a port: its values are spread over the range that clients use"
     return None
 
@@ -155,7 +174,7 @@ def _ports(values: NDArray[np.float64]) -> str | None:
 def _are_codes(distinct: NDArray[np.float64]) -> bool:
     """Whether these are whole numbers that are few or count up from zero, as a label's codes."""
     known = distinct[~np.isnan(distinct)]
-    compact = len(known) <= 16 or np.abs(known).max() <= 2 * len(known)
+    compact = len(known) <= _FEW_CODES or np.abs(known).max() <= 2 * len(known)
     return bool(compact and (known == np.floor(known)).all())
 
 
@@ -170,4 +189,4 @@ def _determines(table: NDArray[np.intp]) -> bool:
     """Whether the row tells the column, with a thousandth of the errors of a blind guess."""
     errors = table.sum() - table.max(axis=1).sum()
     blind_errors = table.sum() - table.sum(axis=0).max()
-    return bool(blind_errors >= 10 and errors <= blind_errors / 1_000)
+    return bool(blind_errors >= _FEWEST_BLIND_ERRORS and errors <= _NEGLIGIBLE * blind_errors)
