@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from treegate.hwgen.bundle.store import open_bundle as open_bundle
     from treegate.hwgen.fit.estimator import LutTreeClassifier as LutTreeClassifier
     from treegate.hwgen.host.tools import ToolError as ToolError
+    from treegate.report.saving import write_latex as write_latex
     from treegate.report.saving import write_report as write_report
     from treegate.results.bundle import Result as Result
     from treegate.results.ranking import Ranking as Ranking
@@ -52,6 +53,7 @@ _HOMES = {
     "update": "api.update",
     "verify": "api.verify",
     "workers": "api.workers",
+    "write_latex": "report.saving",
     "write_report": "report.saving",
 }
 __all__ = list(_HOMES)

@@ -8,7 +8,7 @@ A record's `validate` refuses what can be refused before any file is read.
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, cast, get_args
 
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.options import Hardware, TargetName
@@ -46,7 +46,10 @@ METHODS = (
 )
 Weight = Literal["accuracy", "precision", "recall"]
 WEIGHTS = get_args(Weight)
+type SplitKind = Literal["random", "time", "distinct", "group"]
 
+USUAL_TEST_SHARE, LARGEST_TEST_SHARE = 0.1, 0.9
+MOST_FOLDS = 100
 SMALLEST_FRAME = 64
 LONGEST_TIMEOUT = 1_000_000
 
@@ -106,6 +109,12 @@ class DataOptions(ReadOptions, MeasureOptions):
     label: Annotated[str | None, "the column to learn"] = None
     benign: Annotated[Label | None, "set this class against all others"] = None
     test: Annotated[Source | None, "test flows, in place of a tenth that is held out"] = None
+    split: Annotated[
+        str, "how flows are held out: random, time, time:COLUMN, distinct, group:COLUMN, group:file"
+    ] = "random"
+    test_share: Annotated[float | None, "the share held out (default: 0.1, or a fold)"] = None
+    folds: Annotated[int | None, "hold out so many parts in turn, for intervals"] = None
+    fold: Annotated[int | None, "hold out only this one of those parts, from 1"] = None
     seed: Annotated[int, "seeds the split and the search"] = 0
     drop: Annotated[Names, "leave out these columns, or all with a supply tag"] = ()
     keep: Annotated[Names, "make left-out columns eligible again"] = ()
@@ -113,6 +122,40 @@ class DataOptions(ReadOptions, MeasureOptions):
 
     def validate(self) -> None:
         _check_range("seed", self.seed, 0)
+        kind, _ = self.split_parts
+        _check_range("folds", self.folds, 2, MOST_FOLDS)
+        if self.fold is not None and self.folds is None:
+            raise ValueError("`fold` is one of several: say how many with `folds`")
+        _check_range("fold", self.fold, 1, self.folds or 1)
+        if self.test is not None and (self.folds or self.test_share is not None):
+            raise ValueError("`test` gives the test flows, so give no `test_share` or `folds`")
+        if self.test_share is None:
+            return
+        if not 0 < self.test_share <= LARGEST_TEST_SHARE:
+            raise ValueError(
+                f"`test_share` must be above 0 and at most {LARGEST_TEST_SHARE}, "
+                f"not {self.test_share}"
+            )
+        most = LARGEST_TEST_SHARE if kind == "time" else 1
+        if round(self.test_share * (self.folds or 1), 9) > most:
+            raise ValueError(f"`folds` do not overlap, so times `test_share` they may reach {most}")
+
+    @property
+    def split_parts(self) -> tuple[SplitKind, str | None]:
+        """The kind of split, and the column that it names."""
+        match self.split.split(":", 1):
+            case ["random" | "time" | "distinct" as kind]:
+                return cast("SplitKind", kind), None
+            case ["time" | "group" as kind, column] if column.strip():
+                return cast("SplitKind", kind), column
+        raise ValueError(
+            "`split` must be random, time, time:COLUMN, distinct or group:COLUMN, "
+            f"not {self.split!r}"
+        )
+
+    @property
+    def runs_every_fold(self) -> bool:
+        return self.folds is not None and self.fold is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,6 +244,9 @@ class SweepOptions(DataOptions, RankOptions, TrainOptions, SimulatorOptions):
     models: Annotated[Names, "try each of these models"] = ()
     budgets: Annotated[Numbers, "try each of these LUT budgets"] = ()
     seeds: Annotated[Numbers, "repeat with these seeds, for intervals"] = ()
+    baselines: Annotated[
+        bool | None, "also a core on all features, and plain scikit-learn trees (default: yes)"
+    ] = None
     estimate: Annotated[bool, "estimate the LUTs, without synthesis"] = False
     timing: Timing = False
     flow_bytes: Annotated[int, "the traffic in one flow, for Gbit/s"] = SMALLEST_FRAME

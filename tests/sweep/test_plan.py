@@ -1,6 +1,6 @@
 import pytest
 
-from treegate.results.sweep import Setting, names_of
+from treegate.results.points import Setting, names_of
 from treegate.sweep.plan import parse_sizes, possible_sizes
 
 
@@ -34,6 +34,6 @@ def test_a_range_is_cut_to_what_is_possible(caplog):
 
 
 def test_names_spell_what_differs():
-    settings = [Setting(4, "chi2", "tree", 50, 0), Setting(4, "chi2", "forest", 50, 1)]
+    settings = [Setting(4, "chi2", "tree", 50, 0, 1), Setting(4, "chi2", "forest", 50, 1, 1)]
     assert names_of(settings) == ["k4-tree-seed0", "k4-forest-seed1"]
     assert names_of(settings[:1]) == ["k4"]

@@ -2,7 +2,8 @@ from dataclasses import fields
 
 import pytest
 
-from treegate.results.sweep import Needs, Point, Sweep
+from treegate.results.points import Point
+from treegate.results.sweep import Needs, Sweep
 
 
 def point(k, accuracy, luts, expected=None, seed=0, rate=None):

@@ -10,6 +10,7 @@ from treegate.stages.deliver import check_ready, deliver_trained
 from treegate.stages.rank import choose_features
 from treegate.stages.read import load_flows
 from treegate.stages.train import check_training, train
+from treegate.stages.trials import other_folds
 from treegate.stages.within import hardware_of, hide_from_fusesoc, open_reloadable
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ def build(options: BuildOptions) -> Result:
     The tree takes the best `k` features, or else `features` as given. Every held-out flow is run
     through the Verilog, and the bundle is written only if all verdicts are right: see the
     result's `passed`. With `within`, the tree keeps to that core's features, formats and capacity.
+    With `folds`, the bundle is the first fold's, and the result's `trials` hold the means of all.
 
         result = treegate.build("flows.csv", "out", label="Attack", k=8, max_luts=500)
         print(result.accuracy, result.luts)
@@ -38,7 +40,8 @@ def build(options: BuildOptions) -> Result:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
     features, ranking = choose_features(dataset, options, running)
     trained = train(dataset, features, options, running)
-    result = deliver_trained(trained, dataset, options, origin, ranking)
+    others = list(other_folds(dataset, options, running))
+    result = deliver_trained(trained, dataset, options, origin, ranking, others)
     if running:
         hide_from_fusesoc(running, result.folder)
     return result

@@ -8,11 +8,13 @@ from treegate.keywords import keywords
 from treegate.options import BuildOptions, SweepOptions
 from treegate.results.bundle import Result
 from treegate.results.origin import origin_of
-from treegate.results.sweep import Needs, Point, Sweep
+from treegate.results.points import Point
+from treegate.results.sweep import Needs, Sweep
 from treegate.stages.deliver import check_ready, deliver_trained
+from treegate.sweep.baselines import baselines_of, jobs_on_all_features
 from treegate.sweep.files import check_folder, write_folder
 from treegate.sweep.plan import check_points, parse_sizes
-from treegate.sweep.running import plan_jobs, point_of, run_jobs
+from treegate.sweep.running import measure_jobs, plan_jobs, point_of, sort_out
 
 
 @keywords(SweepOptions)
@@ -20,7 +22,7 @@ def sweep_features(options: SweepOptions) -> Sweep:
     """Measure the core that `build` makes for each k, and write the findings to `output`, if given.
 
     `methods`, `models`, `budgets` and `seeds` are several values of `build`'s `method`, `model`,
-    `max_luts` and `seed`. Every combination is a point.
+    `max_luts` and `seed`. Every combination is a point, in each of the `folds`.
 
         sweep = treegate.sweep_features("flows.csv", k="1-8", need_luts=200)
         sweep.bundle("recommended", "out")
@@ -32,7 +34,10 @@ def sweep_features(options: SweepOptions) -> Sweep:
     if folder:
         check_folder(folder)
     jobs = plan_jobs(options)
-    measured, skipped = run_jobs(jobs)
+    compared = [] if options.baselines is False else list(jobs.values())
+    widest = jobs_on_all_features(compared)
+    found = measure_jobs([*widest, *jobs.values()])
+    measured, skipped = sort_out(jobs, found)
 
     def deliver(point: Point, output: Path) -> Result:
         job, trained = jobs[point.name], measured[point.name].trained
@@ -54,6 +59,8 @@ def sweep_features(options: SweepOptions) -> Sweep:
         folder=folder,
         _deliver=deliver,
         benign=first.dataset.benign,
+        baselines=tuple(baselines_of(compared, widest, found)),
+        split=first.dataset.split,
     )
     if folder:
         write_folder(folder, sweep)

@@ -37,6 +37,11 @@ class _Reported(_Parallel):
 
 
 @dataclass(frozen=True, kw_only=True)
+class _Compare(_Reported):
+    latex: Annotated[File | None, "where the LaTeX tables go (default: beside the page)"] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class _Rank(_Reported):
     output: Annotated[File | None, "save the ranking"] = None
 
@@ -66,7 +71,7 @@ _COMMANDS: dict[str, tuple[str, *tuple[type, ...]]] = {
     "meter": ("measure the flows in packet captures", options.MeterOptions, _Parallel),
     "inspect": ("show what was understood of flows or captures", options.DataOptions),
     "rank": ("order the features, best first", options.RankFeaturesOptions, _Rank),
-    "compare": ("score feature selections with six models", options.CompareOptions, _Reported),
+    "compare": ("score feature selections with six models", options.CompareOptions, _Compare),
     "generate": ("a bundle from your own model", options.GenerateOptions),
     "update": ("make a retrained tree's load image", options.UpdateOptions),
     "verify": ("check a bundle's Verilog against its model", options.VerifyOptions),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import treegate
-from treegate.cli import summaries
+from treegate.cli import figures, summaries
 from treegate.cli.arguments import SYNTHETIC_FLOWS
 from treegate.cli.terminal import Outcome
 from treegate.hwgen.host.folder import drafted
@@ -59,11 +59,20 @@ def _rank(output: str | None = None, report: str | None = None, **options: Any) 
     return Outcome(ranking.to_dict, lambda: [*summaries.ranking(ranking), "", f"Report  {page}"])
 
 
-def _compare(report: str | None = None, **options: Any) -> Outcome:
+def _compare(report: str | None = None, latex: str | None = None, **options: Any) -> Outcome:
+    from treegate.report.saving import LATEX_FILE
+
+    if latex:
+        LATEX_FILE.check(Path(latex))
     write_report = _reporter("compare", CompareOptions, report, options)
     found = treegate.compare(**options)
     page = write_report(found)
-    return Outcome(found.to_dict, lambda: [*summaries.comparison(found), "", f"Report  {page}"])
+    try:
+        tables = treegate.write_latex(found, latex or page.with_suffix(".tex"))
+    except FileExistsError:  # the user's own file lies beside the page
+        tables = treegate.write_latex(found)
+    paths = ["", f"Report  {page}", f"LaTeX   {tables}"]
+    return Outcome(found.to_dict, lambda: [*figures.comparison(found), *paths])
 
 
 def _reporter(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from treegate.cli import figures
 from treegate.cli.terminal import percent, table
 from treegate.report.spreadsheet import csv_text
 
@@ -12,11 +13,11 @@ if TYPE_CHECKING:
     from treegate.flows import Feature, Inspection
     from treegate.hwgen.cost.synthesis import Area
     from treegate.results.bundle import Result
-    from treegate.results.comparison import Comparison
     from treegate.results.cost import Cost, Estimate
     from treegate.results.ranking import Ranking
     from treegate.results.scores import Scores
-    from treegate.results.sweep import Point, Sweep
+    from treegate.results.sweep import Sweep
+    from treegate.results.trials import Trials
 
 
 def result(built: Result) -> Iterator[str]:
@@ -28,7 +29,7 @@ def result(built: Result) -> Iterator[str]:
     yield from table(("Feature", "Format", "Probe needs" if supply else "", "Tests"), rows, 1)
     yield ""
     if built.scores:
-        yield from _scores(built.scores)
+        yield from _scores(built.scores, built.trials)
     if built.never_output:
         yield f"Never output  {', '.join(map(str, built.never_output))}"
     if built.changed is not None:
@@ -60,16 +61,19 @@ def _outcome(built: Result) -> Iterator[str]:
         yield f"Load image    {built.image}"
 
 
-def _scores(scores: Scores) -> Iterator[str]:
+def _scores(scores: Scores, trials: Trials | None) -> Iterator[str]:
     rows = zip(scores.classes, scores.support, scores.recall, strict=True)
     yield from table(
         ("Class", "Test flows", "Recall"), [(c, f"{n:,}", percent(r)) for c, n, r in rows], 2
     )
     yield ""
+    yield from figures.fold_means(trials) if trials else ()
     yield f"Accuracy      {percent(scores.accuracy)} on {scores.flows:,} held-out flows"
+    yield from figures.held_out(scores, trials) if trials else ()
     if scores.novel_flows:
         novel = f"{percent(scores.novel_accuracy)} on the {scores.novel_flows:,}"
         yield f"              {novel} that never occur in training"
+    yield from figures.harder(trials) if trials else ()
     if scores.false_alarms is not None:
         yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
     if scores.detection_after:
@@ -99,68 +103,11 @@ def estimate(found: Estimate) -> Iterator[str]:
 
 
 def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
-    front = [point for group in found.front for point in group.points]
-    rows = [
-        {"Point": point.name + " *" * (point in front), "Adds": _added(point, found.points)}
-        | _point_figures(point, found)
-        for point in found.points
-    ]
-    yield from table(list(rows[0]), [list(row.values()) for row in rows], len(rows[0]) - 2)
-    yield f"* on the Pareto front. Rates are of {found.ranking.test_flows:,} held-out flows."
-    means = [
-        (
-            group.name,
-            f"{group.mean('accuracy'):.2%} +/- {group.margin('accuracy'):.2%}",
-            f"{group.mean('luts'):,.0f} +/- {group.margin('luts'):,.0f}",
-        )
-        for group in found.groups
-        if len(group.points) > 1
-    ]
-    if means:
-        yield ""
-        yield from table(("Over seeds, 95% interval", "Accuracy", found.lut_unit), means, 2)
-    yield ""
-    best = found.recommended
-    yield f"Recommended   {best.name if best else 'none'}: {found.advice}"
-    if best:
-        yield f"              {percent(best.expected_accuracy)} expected, judged on training flows"
-        yield f"Features      {', '.join(best.features)}"
+    yield from figures.sweep(found)
     yield _benign(found.benign)
     yield f"Report        {found.folder}/report.html"
     for result in built:
         yield from _outcome(result)
-
-
-def _added(point: Point, points: Sequence[Point]) -> str:
-    """The features that a point has beyond the next smaller one of its series."""
-    series = [p for p in points if p.name.partition("-")[2] == point.name.partition("-")[2]]
-    before = next((p.features for p in reversed(series) if p.k < point.k), ())
-    first, *others = [name for name in point.features if name not in before]
-    return first + f" +{len(others)}" * bool(others)
-
-
-def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
-    rates = {
-        "Accuracy": point.accuracy,
-        "F1": point.macro_f1,
-        "Prec.": point.precision,
-        "Recall": point.recall,
-        "Alarms": point.false_alarms,
-    }
-    figures: dict[str, object] = {
-        "Bits": point.input_bits,
-        **{name: percent(rate) for name, rate in rates.items()},
-        "Leaves": point.leaves,
-        found.lut_unit: point.luts,
-        "FFs": "-" if point.flip_flops is None else point.flip_flops,
-        **({"RAMs": point.block_rams} if any(p.block_rams for p in found.points) else {}),
-        "Clocks": point.latency,
-        "CPU flows/s": f"{point.software_flows_per_second / 1e6:.1f}M",
-    }
-    if point.mhz:
-        figures["MHz = Mflows/s"] = point.mhz
-        figures[f"Gbit/s at {found.flow_bytes} B"] = f"{point.gbit_per_second:,.0f}"
-    return figures
 
 
 def inspection(found: Inspection) -> Iterator[str]:
@@ -197,15 +144,8 @@ def ranking(found: Ranking) -> Iterator[str]:
         note = found.dropped.get(name) or ("<- k" if place == found.k else None)
         rows.append((place, name, note, score, accuracy))
     yield from table(("", "Feature", "", "Score", "Validation accuracy so far"), rows, 2)
-
-
-def comparison(found: Comparison) -> Iterator[str]:
-    frame = found.table
-    rows = [
-        [f"{cell:.4f}" if isinstance(cell, float) else cell for cell in row]
-        for row in frame.itertuples(index=False)
-    ]
-    yield from table(list(frame.columns), rows, len(frame.columns) - 2)
+    if found.chosen:
+        yield from ["", f"Chosen  {figures.chosen(found.chosen, found.folds)}"]
 
 
 def predictions(labels: NDArray[Any]) -> Iterator[str]:

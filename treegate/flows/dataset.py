@@ -3,7 +3,10 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,8 @@ from treegate.flows.columns import encode, gather, parse
 from treegate.flows.grouping import group
 from treegate.flows.labels import choose_label, no_label
 from treegate.flows.names import listed, quoted, require
-from treegate.flows.sampling import class_counts
+from treegate.flows.sampling import UNLABELLED, class_counts
+from treegate.flows.splits import Keys, Split
 from treegate.flows.survey import Opener, Survey, open_sources
 from treegate.flows.tables import open_tables
 from treegate.flows.values import Feature, Rows
@@ -27,22 +31,31 @@ log = logging.getLogger(__name__)
 _QUICKLY_GROUPED = 1_000_000
 
 
+class NothingToLearnError(ValueError):
+    """The split leaves fewer than two classes to train on, or no flow to test."""
+
+
 class Dataset:
     """What `load` returns. The flows themselves stay on disk until a method asks for them.
 
     `classes` are the sorted training labels, and `benign` is the one that means no attack, if
     that is known. `features` are the eligible columns in file order; `left_out` gives the reason
     for each other one. `subclasses` are the training labels before `benign` merged any.
-    `test_flows` is 0 where every class has under five flows. `meter` is set if the flows came from
-    captures; each flow then gives a row for each of its prefixes.
+    `test_flows` is 0 where every class is too small to give any. `flows` counts all labelled
+    ones, and `split` says how they were parted. `meter` is set if the flows came from captures;
+    each flow then gives a row for each of its prefixes.
     """
 
     meter: Settings | None = None
 
     def __init__(self, survey: Survey, label: str) -> None:
-        self._survey = survey
         self.label = label
-        self.seed = survey.seed
+        self._read_from(survey)
+
+    def _read_from(self, survey: Survey) -> None:
+        self._survey = survey
+        self.seed, self.split = survey.seed, survey.split
+        self.flows = int(np.count_nonzero(survey.labels.codes != UNLABELLED))
         self.left_out: Mapping[str, str] = survey.left_out
         values = survey.labels.values
         self.classes: NDArray[Any] = np.unique(values[survey.training_counts > 0])
@@ -56,8 +69,40 @@ class Dataset:
         self.training_flows = int(np.count_nonzero(survey.training))
         self.test_flows = int(np.count_nonzero(survey.held_out))
         self.features = self.select(
-            name for name in survey.columns if name != label and name not in self.left_out
+            name for name in survey.columns if name != self.label and name not in self.left_out
         )
+
+    def split_again(self, options: DataOptions) -> Self:
+        """The same flows under the seed and the split of other options. No file is read."""
+        if options.seed == self.seed and self._survey.splitter.plan(options) == self.split:
+            return self
+        dataset = copy(self)
+        dataset._read_from(self._survey.split_again(options))
+        _check_classes(dataset, self._survey)
+        _report_unseen(dataset._survey, dataset)
+        return dataset
+
+    def count_groups(self, options: DataOptions) -> int:
+        """How many groups the labelled flows fall in, where the options split by group."""
+        splitter = self._survey.splitter
+        key = splitter.key(splitter.plan(options), splitter.codes != UNLABELLED)
+        return len(key.names) if key else 0
+
+    def keyed_sample(
+        self, limit: int, features: Sequence[Feature]
+    ) -> tuple[Rows, dict[Split, Keys]] | None:
+        """A sample with a row for each flow, and its keys by source and by time, if it has any."""
+        splitter = self._survey.splitter
+        if not (splits := splitter.harder_splits(self.left_out)):
+            return None
+        marked = np.zeros(len(splitter.codes), bool)
+        marked[self._survey.sample(limit)[0]] = True
+        keys = {}
+        for split in splits:
+            with suppress(ValueError):  # times that cannot be read must not end a random build
+                if key := splitter.key(split, marked):
+                    keys[split] = key.values
+        return Dataset.sample(self, limit, features), keys
 
     def select(self, names: Iterable[str]) -> tuple[Feature, ...]:
         """Features by name, in any letter case. A column that was left out is taken as given."""
@@ -84,7 +129,8 @@ class Dataset:
         for at, feature in enumerate(features):
             X[:, at] = gather(self._survey.store, feature, rows)
         subclass = self._subclass_of_code[self._survey.labels.codes[rows]]
-        return Rows(X, self._class_of_subclass[subclass], weight, subclass)
+        fold = None if self._survey.folds is None else self._survey.folds[rows].astype(np.intp)
+        return Rows(X, self._class_of_subclass[subclass], weight, subclass, fold=fold)
 
     def training(self, features: Sequence[Feature]) -> Rows:
         """All training flows as sorted, distinct, weighted rows; sampled past a memory limit."""
@@ -97,10 +143,14 @@ class Dataset:
                 rows = np.flatnonzero(survey.training[chunk.rows])
                 subclass = self._subclass_of_code[survey.labels.codes[chunk.rows][rows]]
                 columns = [encode(survey.store.cells(chunk, f.name), f, rows) for f in features]
-                yield [*columns, subclass.astype(np.float64)]
+                fold = 0 if survey.folds is None else survey.folds[chunk.rows][rows].astype(np.intp)
+                # One number holds both, so that rows of different folds are not merged.
+                yield [*columns, (fold * len(self.subclasses) + subclass).astype(np.float64)]
 
         grouped = group(batches(), len(features), self.seed)
-        return Rows(grouped.X, self._class_of_subclass[grouped.y], grouped.weight, grouped.y)
+        fold, subclass = np.divmod(grouped.y, len(self.subclasses))
+        rows = Rows(grouped.X, self._class_of_subclass[subclass], grouped.weight, subclass)
+        return rows if survey.folds is None else replace(rows, fold=fold)
 
     def held_out(
         self, features: Sequence[Feature], subclass: bool = False
@@ -144,11 +194,7 @@ def load_dataset(
         raise ValueError(no_label(tables[0]))
     survey = Survey(tables, tests, label, options)
     dataset = kind(survey, label)
-    where = f"{tables[0].name}: the label column {quoted(label)}"
-    if len(dataset.classes) == 0:
-        raise ValueError(f"{where} is empty in every flow")
-    if len(dataset.classes) == 1:
-        raise ValueError(f"{where} has only one class, {listed(dataset.classes)}; two are needed")
+    _check_classes(dataset, survey)
     if tests and not dataset.test_flows:
         raise ValueError(
             f"{tests[0].name}: the label column {quoted(label)} is empty in every flow"
@@ -157,16 +203,33 @@ def load_dataset(
     return dataset
 
 
+def _check_classes(dataset: Dataset, survey: Survey) -> None:
+    where = f"{survey.first.name}: the label column {quoted(dataset.label)}"
+    if len(dataset.classes) == 0:
+        raise ValueError(f"{where} is empty in every flow")
+    if len(dataset.classes) == 1:
+        is_lost = dataset.split.share and len(np.unique(survey.labels.values)) > 1
+        once = f" once flows are held out {dataset.split}" if is_lost else ""
+        raise NothingToLearnError(
+            f"{where} has only one class{once}, {listed(dataset.classes)}; two are needed"
+        )
+
+
 def _report(survey: Survey, dataset: Dataset) -> None:
     by_reason = defaultdict(list)
     for name, reason in dataset.left_out.items():
         by_reason[reason].append(name)
     for reason, names in by_reason.items():
         log.warning("left out %s: %s", listed(names, most=20), reason)
+    _report_unseen(survey, dataset)
+
+
+def _report_unseen(survey: Survey, dataset: Dataset) -> None:
     values = survey.labels.values
-    unseen = ~np.isin(values, dataset.classes)
+    tested = class_counts(survey.labels.codes[survey.held_out], len(values))
+    unseen = (tested > 0) & ~np.isin(values, dataset.classes)
     if unseen.any():
-        flows = class_counts(survey.labels.codes, len(values))[unseen].sum()
+        flows = tested[unseen].sum()
         log.warning(
             "%s test flows are of a class that no training flow has: %s",
             f"{flows:,}", listed(np.unique(values[unseen])),

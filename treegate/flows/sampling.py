@@ -27,9 +27,11 @@ def choose(codes: NDArray[np.int16], quotas: NDArray[np.int64], seed: int) -> ND
     return chosen
 
 
-def hold_out(codes: NDArray[np.int16], classes: int, seed: int) -> NDArray[np.bool_]:
-    """Mark a tenth of each class, rounded: a class of under five flows stays whole in training."""
-    return choose(codes, (class_counts(codes, classes) + 5) // 10, seed)
+def hold_out(codes: NDArray[np.int16], share: float, seed: int) -> NDArray[np.bool_]:
+    """Mark a share of each class, rounded to whole flows. At least one of each stays unmarked."""
+    counts = class_counts(codes, int(codes.max()) + 1)
+    wanted = np.floor(counts * share + 0.5).astype(np.int64)
+    return choose(codes, np.minimum(wanted, counts - 1).clip(0), seed)
 
 
 def quotas(counts: NDArray[np.int64], limit: int) -> NDArray[np.int64]:

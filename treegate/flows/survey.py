@@ -2,7 +2,9 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,8 @@ from treegate.flows.labels import LabelReader, Labels
 from treegate.flows.layout import Field
 from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
+from treegate.flows.sides import Sides, Splitter
+from treegate.flows.splits import Split
 from treegate.flows.store import Store
 from treegate.flows.tables import SourceTable, open_tables
 from treegate.flows.values import Feature
@@ -60,22 +64,28 @@ class Survey:
         label: str | None,
         options: DataOptions,
     ) -> None:
-        self.first, self.label, self.seed = tables[0], label, options.seed
+        self.first, self.label = tables[0], label
         self.layout, self.columns = self.first.layout, self.first.columns
         self.files = [table.name for table in tables + tests]
         self._keep = self._named(options.keep)
         self._drop = self._named(options.drop)
         self._nullable = self._named(options.nullable)
-        self._profiles: dict[str, Profile] = {}
+        self._split_column: str | None = None
         self._absent = self._find_absent(tables, tests)
         self.store = Store()
         benign = None if options.benign is None else str(options.benign)
         self.labels, given = self._read(tables, tests, benign)
-        self.training, self.held_out = self._split(given)
-        self.left_out = self._leave_out()
-        for name in self.columns:
-            if name != label and name not in self.left_out:
-                self.feature(name)
+        roles = {
+            n: self.field(n).role for n in self.columns if n != label and n not in self._absent
+        }
+        self.splitter = Splitter(self.store, self.labels.codes, given, roles, self.first.name)
+        self._split(options)
+
+    def split_again(self, options: DataOptions) -> Self:
+        """The same stored flows, under the seed and the split of other options."""
+        survey = copy(self)
+        survey._split(options)
+        return survey
 
     def feature(self, name: str) -> Feature:
         """A column as a feature, whether it was left out or not."""
@@ -170,16 +180,31 @@ class Survey:
         codes = np.full(self.store.flows, UNLABELLED, np.int16)
         return Labels(codes, np.empty(0), np.empty(0), None), ends[0]
 
-    def _split(self, given: int) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        labelled = self.labels.codes != UNLABELLED
-        if not labelled[:given].any():
-            return np.ones_like(labelled), np.zeros_like(labelled)
-        if given < len(labelled):
-            held_out = labelled.copy()
-            held_out[:given] = False
-        else:
-            held_out = sampling.hold_out(self.labels.codes, len(self.labels.values), self.seed)
-        return labelled & ~held_out, held_out
+    def _split(self, options: DataOptions) -> None:
+        """Hold out the test flows, and judge each column by the flows that are left."""
+        split, self.seed = self.splitter.plan(options), options.seed
+        self._split_column, features = split.column, []
+        if split.kind == "distinct":
+            # Flows are copies if they are equal in the features, so those must be known first.
+            at_random = Split(share=None) if split.share is None else Split()
+            self._take_sides(self.splitter.sides(at_random, self.seed))
+            found = (self.profile(name).feature for name in self._eligible)
+            features = [feature for feature in found if feature]
+        self._take_sides(self.splitter.sides(split, self.seed, features))
+        for name in self._eligible:
+            self.feature(name)
+
+    def _take_sides(self, sides: Sides) -> None:
+        self.split, self.folds = sides.split, sides.fold
+        self.training, self.held_out = sides.training, sides.held_out
+        self._profiles: dict[str, Profile] = {}
+        for cached in ("training_counts", "_examined"):
+            vars(self).pop(cached, None)
+        self.left_out = self._leave_out()
+
+    @property
+    def _eligible(self) -> list[str]:
+        return [name for name in self.columns if name != self.label and name not in self.left_out]
 
     def _leave_out(self) -> dict[str, str]:
         others = [name for name in self.columns if name != self.label]
@@ -207,7 +232,8 @@ class Survey:
             return None
         if name in self._drop:
             return "dropped on request"
-        return leaks.REASONS.get(self.field(name).role)
+        for_split = "the split goes by it" if name == self._split_column else None
+        return leaks.REASONS.get(self.field(name).role, for_split)
 
     def _by_content(self, name: str) -> str | None:
         """The reason that its cells give, without a look at the label."""

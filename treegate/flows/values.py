@@ -52,6 +52,7 @@ class Rows:
     `X` holds categories as codes and gaps as NaN, clipped to float32's range. `y` indexes
     `Dataset.classes`, and `weight` says how many flows each row stands for. `subclass` indexes
     `Dataset.subclasses`. Where several rows come from one flow, `group` numbers that flow.
+    `fold` is each row's fold for validation, unless the split is random.
     """
 
     X: NDArray[np.float64]
@@ -59,3 +60,9 @@ class Rows:
     weight: NDArray[np.float64]
     subclass: NDArray[np.intp] | None = None
     group: NDArray[np.intp] | None = None
+    fold: NDArray[np.intp] | None = None
+
+    @property
+    def unit(self) -> NDArray[np.intp] | None:
+        """Rows with one number here must stay on one side in validation. A fold has whole flows."""
+        return self.group if self.fold is None else self.fold

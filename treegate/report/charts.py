@@ -10,8 +10,9 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from treegate.results.points import Group, Point
 from treegate.results.ranking import Ranking
-from treegate.results.sweep import Group, Sweep
+from treegate.results.sweep import ALL, PLAIN, Sweep
 
 PANELS = ("accuracy", "luts", "front", "speed")
 
@@ -47,7 +48,9 @@ def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
         if panel == "front":
             axes.set(xlabel=luts, ylabel=_ACCURACY)
             _mark_front(axes, sweep)
-        elif panel != "accuracy":
+        elif panel == "accuracy":
+            _mark_baselines(axes, sweep)
+        else:
             axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         if axes.get_legend_handles_labels()[0]:
             axes.legend(
@@ -91,7 +94,7 @@ def _figure(panels: int) -> Figure:
     return figure
 
 
-def _series(sweep: Sweep) -> dict[str, list[Group]]:
+def _series(sweep: Sweep) -> dict[str, list[Group[Point]]]:
     """The groups that differ in k alone, by the rest of their name."""
     series = defaultdict(list)
     for group in sweep.groups:
@@ -99,8 +102,18 @@ def _series(sweep: Sweep) -> dict[str, list[Group]]:
     return series
 
 
-def _plane(groups: list[Group]) -> tuple[list[float], list[float]]:
+def _plane(groups: list[Group[Point]]) -> tuple[list[float], list[float]]:
     return [g.mean("luts") for g in groups], [100 * g.mean("accuracy") for g in groups]
+
+
+def _mark_baselines(axes: Axes, sweep: Sweep) -> None:
+    groups = sweep.baseline_groups
+    if plain := [group for name, group in groups.items() if name.startswith(f"{PLAIN}k")]:
+        sizes, means = [g.points[0].k for g in plain], [100 * g.mean("accuracy") for g in plain]
+        axes.plot(sizes, means, "x--", c="#777777", ms=3.5, lw=0.8, label="scikit-learn tree")
+    if ALL in groups:
+        level = 100 * groups[ALL].mean("accuracy")
+        axes.axhline(level, c="black", lw=0.8, ls=":", label="Core on all features")
 
 
 def _mark_front(axes: Axes, sweep: Sweep) -> None:

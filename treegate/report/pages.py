@@ -10,8 +10,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treegate.report import views
+from treegate.report.grids import sweep_grids
 from treegate.results.bundle import Result
-from treegate.results.comparison import Comparison
+from treegate.results.comparison import TITLES, Comparison
+from treegate.results.means import Mean
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
 from treegate.results.sweep import Sweep
@@ -42,12 +44,12 @@ def ranking_page(ranking: Ranking, origin: Origin | None) -> bytes:
 
 
 def comparison_page(comparison: Comparison, origin: Origin | None) -> bytes:
-    return _page("comparison", origin, comparison=comparison, **views.scoreboard(comparison))
+    return _page("comparison", origin, comparison=comparison, titles=TITLES)
 
 
 def sweep_page(sweep: Sweep, charts: Mapping[str, bytes]) -> bytes:
     """`charts` holds an SVG image for each panel."""
-    return _page("sweep", sweep.origin, sweep=sweep, charts=charts)
+    return _page("sweep", sweep.origin, sweep=sweep, charts=charts, **sweep_grids(sweep))
 
 
 def _page(template: str, origin: Origin | None, **values: Any) -> bytes:
@@ -61,6 +63,10 @@ def _percent(rate: float | None, digits: int = 2) -> str:
     return "-" if rate is None else f"{rate:.{digits}%}"
 
 
+def _mean(mean: Mean | None, style: str = ".2%") -> str:
+    return "-" if mean is None else format(mean, style).replace("+/-", "±")
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -72,6 +78,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "percent": _percent,
+        "mean": _mean,
         "grouped": lambda count: "-" if count is None else f"{count:,.0f}",
         "base64": lambda content: base64.b64encode(content).decode(),
     }

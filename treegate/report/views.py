@@ -8,7 +8,6 @@ import numpy as np
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.model.tree import LEAF
-from treegate.results.comparison import Comparison
 from treegate.results.cost import Cost
 from treegate.results.scores import Scores
 
@@ -69,16 +68,3 @@ def outline(design: Design) -> Branch:
                 pending.append((child, level + 1, branch.children[-1]))
             nodes += 2
     return root
-
-
-def scoreboard(comparison: Comparison) -> dict[str, Any]:
-    """Each selection's means over the models, best first, and a table for each metric."""
-    table = comparison.table
-    metrics = list(table.columns.drop(["selection", "k", "model"]))
-    means = table.groupby("selection", sort=False)[["k", *metrics]].mean()
-    means = means.sort_values(["accuracy", "k"], ascending=[False, True])
-    grids = {
-        metric: table.pivot_table(metric, "selection", "model", sort=False, dropna=False)
-        for metric in metrics
-    }
-    return {"means": means, "grids": {name: g.loc[means.index] for name, g in grids.items()}}

@@ -17,6 +17,7 @@ from treegate.results.cost import Cost
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
 from treegate.results.scores import Scores
+from treegate.results.trials import Trials
 from treegate.results.verification import Verification
 
 
@@ -24,10 +25,10 @@ from treegate.results.verification import Verification
 class Result(Record):
     """What `build` or `generate` made. If a verdict was wrong, no bundle is written: see `passed`.
 
-    `scores`, `left_out`, `origin` and `ranking` come from `build`. From `generate` come `changed`,
-    the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's model agrees
-    with the user's original, and the flows compared. `cost` and `verification` are `None` where
-    `generate` did not check the core.
+    `scores`, `left_out`, `origin`, `ranking` and `trials` come from `build`. From `generate` come
+    `changed`, the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's
+    model agrees with the user's original, and the flows compared. `cost` and `verification` are
+    `None` where `generate` did not check the core.
     """
 
     folder: Path
@@ -39,6 +40,7 @@ class Result(Record):
     left_out: Mapping[str, str] | None = None
     origin: Origin | None = None
     ranking: Ranking | None = None
+    trials: Trials | None = None
     changed: int | None = None
     agreement: tuple[int, int] | None = None
 
@@ -91,6 +93,7 @@ class Result(Record):
             "leaves": self.leaves,
             "depth": self.depth,
             **(self.scores.figures() if self.scores else {}),
+            **(self.trials.figures() if self.trials else {}),
             "supply": self.supply,
             **self.design.engine.figures(),
         }

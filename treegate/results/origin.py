@@ -32,7 +32,7 @@ def origin_of(command: str, options: DataOptions) -> Origin:
             continue
         flag, value = flag_of(option.name), given[option.name]
         if bool in option.types:
-            words.append(flag)
+            words.append(flag if value else flag.replace("--", "--no-"))
             continue
         for text in _file_names(value) if _PATH_TYPES & set(option.types) else [_text(value)]:
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]

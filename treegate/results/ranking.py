@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import msgspec
 
+from treegate.flows.splits import Split
 from treegate.hwgen.host.folder import OwnFile
 from treegate.keywords import File
 from treegate.rank.base import check_size
@@ -47,6 +48,13 @@ class Ranking(Record):
     seed: int
     training_flows: int
     test_flows: int
+    split: Split | None = None
+    """How the test flows were held out. None stands for a random tenth, or for test files."""
+    flows: int | None = None
+    """All labelled flows. A split by time may leave some on neither side."""
+    folds: int = 1
+    chosen: Mapping[str, int] = field(default_factory=dict)
+    """In how many of those folds each feature was among the best. The rest is the first fold's."""
 
     def top(self, k: int | Literal["auto"]) -> tuple[str, ...]:
         """The best `k` features. Past the sizes in `sets`, they are only roughly ordered."""

@@ -1,93 +1,27 @@
 """What a sweep found: its points, their front, and the one to build."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import stats
 
 from treegate.flows.names import listed
+from treegate.flows.splits import Split
 from treegate.keywords import Folder, Label
 from treegate.records import Record
 from treegate.results.bundle import Result
+from treegate.results.means import times_chosen
 from treegate.results.origin import Origin
+from treegate.results.points import Baseline, Group, Point, group_baselines, group_points
 from treegate.results.ranking import Ranking
 
 # With no accuracy asked for, a smaller core is recommended if it is this close to the best.
 AS_GOOD = 0.001
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The options of `build` that may differ from point to point."""
-
-    k: int
-    method: str
-    model: str
-    max_luts: int | None
-    seed: int
-
-
-def names_of(settings: Sequence[Setting]) -> list[str]:
-    """Short names, such as `k8` or `k8-forest-seed1`, that spell only what differs."""
-    spellings = {"k": "k{}", "method": "{}", "model": "{}", "max_luts": "max{}", "seed": "seed{}"}
-    rows = list(map(asdict, settings))
-    varied = [key for key in spellings if key == "k" or len({row[key] for row in rows}) > 1]
-    return ["-".join(spellings[key].format(row[key]) for key in varied) for row in rows]
-
-
-@dataclass(frozen=True)
-class Point(Setting):
-    """One core. Rates are measured on held-out flows; docs/sweep.md describes each field."""
-
-    name: str
-    features: tuple[str, ...]
-    input_bits: int
-    accuracy: float
-    macro_f1: float
-    precision: float
-    recall: float
-    false_alarms: float | None
-    expected_accuracy: float
-    leaves: int
-    luts: int
-    estimated: bool
-    flip_flops: int | None
-    block_rams: int | None
-    latency: int
-    software_flows_per_second: int
-    mhz: float | None
-    flows_per_second: float | None
-    gbit_per_second: float | None
-
-
-@dataclass(frozen=True)
-class Group(Record):
-    """The points that differ in their seed alone."""
-
-    name: str
-    points: tuple[Point, ...]
-
-    def mean(self, figure: str) -> float:
-        return float(np.mean([getattr(point, figure) for point in self.points]))
-
-    def margin(self, figure: str) -> float | None:
-        """Half the width of the mean's 95% confidence interval; `None` for a single seed."""
-        values = [getattr(point, figure) for point in self.points]
-        if len(values) == 1:
-            return None
-        return float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
-
-    def shown(self) -> dict[str, Any]:
-        figures = {"name": self.name, "k": self.points[0].k, "seeds": len(self.points)}
-        for figure in ("accuracy", "macro_f1", "luts"):
-            figures |= {figure: self.mean(figure), f"{figure}_margin": self.margin(figure)}
-        return figures
+# The names of baselines: the core on all features, and what a plain tree's name starts with.
+ALL, PLAIN = "all", "sklearn-"
 
 
 @dataclass(frozen=True)
@@ -107,7 +41,7 @@ class Needs:
         given = {name: need for name, need in asdict(self).items() if need is not None}
         return " and ".join(words[name].format(need) for name, need in given.items())
 
-    def met_by(self, group: Group) -> bool:
+    def met_by(self, group: Group[Point]) -> bool:
         return (
             group.mean("expected_accuracy") >= (self.accuracy or 0)
             and (self.luts is None or all(point.luts <= self.luts for point in group.points))
@@ -117,7 +51,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Sweep(Record):
-    """`skipped` says why a point is missing, and `ranking` is the first method's and seed's."""
+    """`skipped` says why a point is missing, and `ranking` is the first method's and run's."""
 
     points: tuple[Point, ...]
     skipped: Mapping[str, str]
@@ -130,31 +64,73 @@ class Sweep(Record):
     folder: Path | None
     _deliver: Callable[[Point, Path], Result] = field(repr=False, compare=False)
     benign: Label | None = None
+    baselines: tuple[Baseline, ...] = ()
+    split: Split = field(default_factory=Split)
 
     @cached_property
-    def groups(self) -> list[Group]:
-        members = defaultdict(list)
-        for point in self.points:
-            members[Setting(point.k, point.method, point.model, point.max_luts, 0)].append(point)
-        return list(map(Group, names_of(list(members)), map(tuple, members.values()), strict=True))
+    def groups(self) -> list[Group[Point]]:
+        return group_points(self.points)
 
     @cached_property
-    def front(self) -> list[Group]:
+    def baseline_groups(self) -> dict[str, Group[Baseline]]:
+        return group_baselines(self.baselines)
+
+    @property
+    def runs(self) -> int:
+        """How many seeds times folds there were."""
+        return len({(point.seed, point.fold) for point in self.points})
+
+    @property
+    def method(self) -> str:
+        """How the rates were measured, as a sentence."""
+        if self.runs == 1:
+            first = self.points[0]
+            return f"Rates are of {first.test_flows:,} flows, held out {first.held_out}."
+        seeds, folds = (len({getattr(p, axis) for p in self.points}) for axis in ("seed", "fold"))
+        counts = [f"{n} {what}" for n, what in ((seeds, "seeds"), (folds, "folds")) if n > 1]
+        return (
+            f"Rates are means over {' and '.join(counts)}, with 95% intervals, "
+            f"of flows held out {self.split.rule}."
+        )
+
+    @cached_property
+    def front(self) -> list[Group[Point]]:
         """The groups that no other beats in both accuracy and LUTs, smallest first."""
-        front: list[Group] = []
+        front: list[Group[Point]] = []
         for group in sorted(self.groups, key=lambda g: (g.mean("luts"), -g.mean("accuracy"))):
             if not front or group.mean("accuracy") > front[-1].mean("accuracy"):
                 front.append(group)
         return front
 
     @cached_property
-    def recommended(self) -> Point | None:
-        """The smallest core that meets the needs, judged without the held-out flows."""
+    def recommended_group(self) -> Group[Point] | None:
+        """The smallest cores that meet the needs, judged without the held-out flows."""
         groups = list(filter(self.needs.met_by, self.groups))
         if groups and self.needs.accuracy is None:
             bar = max(group.mean("expected_accuracy") for group in groups) - AS_GOOD
             groups = [group for group in groups if group.mean("expected_accuracy") >= bar]
-        return min(groups, key=lambda group: group.mean("luts")).points[0] if groups else None
+        return min(groups, key=lambda group: group.mean("luts"), default=None)
+
+    @property
+    def recommended(self) -> Point | None:
+        """The first run's core of `recommended_group`. Quote the group's figures, not its own."""
+        return self.recommended_group.points[0] if self.recommended_group else None
+
+    @property
+    def yardsticks(self) -> list[Group[Baseline]]:
+        """The baselines to show: those on all features, and the plain tree of the recommended k."""
+        names = [ALL, PLAIN + ALL, *([f"{PLAIN}k{self.recommended.k}"] if self.recommended else [])]
+        return [self.baseline_groups[name] for name in names if name in self.baseline_groups]
+
+    @property
+    def featured(self) -> list[Group[Point] | Group[Baseline]]:
+        """The recommended group, if there is one, and the `yardsticks`."""
+        return [*filter(None, [self.recommended_group]), *self.yardsticks]
+
+    @property
+    def chosen(self) -> dict[str, int]:
+        """How many of the points take each feature, most first."""
+        return times_chosen(point.features for point in self.points)
 
     @property
     def advice(self) -> str:
@@ -199,6 +175,13 @@ class Sweep(Record):
                 for point in self.points
             ],
             "means": [group.to_dict() for group in self.groups if len(group.points) > 1],
+            "headline": self.recommended_group and self.recommended_group.to_dict(),
+            "baselines": self.baselines,
+            "baseline_means": [
+                group.to_dict() for group in self.baseline_groups.values() if len(group.points) > 1
+            ],
+            "chosen": self.chosen,
+            "split": self.split.kind,
             "skipped": self.skipped,
             "recommended": self.recommended and self.recommended.name,
             "recommended_k": self.recommended and self.recommended.k,

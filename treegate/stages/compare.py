@@ -17,7 +17,7 @@ from treegate.rank.elimination import fit_model
 from treegate.rank.jobs import run
 from treegate.rank.table import Floats, Indices, Table
 from treegate.rank.validation import roc_auc
-from treegate.results.comparison import METRICS, Comparison
+from treegate.results.comparison import METRICS, Compared
 from treegate.results.scores import attack_class
 from treegate.stages.rank import selector_for
 from treegate.stages.score import coded
@@ -43,14 +43,14 @@ def select(dataset: Dataset, sample: Rows, methods: Sequence[str] | None, k: Siz
     selections = {ALL: tuple(range(len(dataset.features)))}
     for name, selector in selectors.items():
         log.info("Selecting by %s", name)
-        selector.set_params(k=k).fit(sample.X, sample.y, sample.weight)
+        selector.set_params(k=k).fit(sample.X, sample.y, sample.weight, sample.unit)
         selections[name] = tuple(selector.order_[: selector.k_].tolist())
     return selections
 
 
 def score_selections(
     dataset: Dataset, sample: Rows, selections: Selections, models: Sequence[str], rows: int
-) -> Comparison:
+) -> Compared:
     """Fit each model on at most `rows` of the sample, and score it on the held-out flows."""
     test = held_out_rows(dataset)
     table = Table.group(sample.X, sample.y, sample.weight, dataset.seed)
@@ -70,7 +70,8 @@ def score_selections(
         for model, metrics in zip(models, scores[columns], strict=True):
             records.append((method, len(columns), model, *metrics))
     names = [feature.name for feature in dataset.features]
-    return Comparison(
+    return Compared(
+        split=dataset.split,
         table=pd.DataFrame(records, columns=["selection", "k", "model", *METRICS]),
         selections={m: tuple(names[c] for c in chosen) for m, chosen in selections.items()},
         training_flows=len(drawn),
@@ -90,7 +91,9 @@ def default_methods() -> list[str]:
 def held_out_rows(dataset: Dataset) -> Rows:
     """The held-out flows, evenly thinned if they are many. Classes new to training come last."""
     step = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
-    flows = pd.concat(batch.iloc[::step].copy() for batch in dataset.held_out(dataset.features))
+    # A flow of a capture has a row for each packet, and is judged by the last.
+    whole = (b[~b.index.duplicated(keep="last")] for b in dataset.held_out(dataset.features))
+    flows = pd.concat(batch.iloc[::step].copy() for batch in whole)
     labels = pd.Index(flows.pop(dataset.label))
     y = pd.Index(dataset.classes).union(labels.unique(), sort=False).get_indexer(labels)
     return Rows(coded(dataset.features, flows), y, np.ones(len(y)))

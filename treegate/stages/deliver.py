@@ -30,6 +30,7 @@ from treegate.stages.measure import measure
 from treegate.stages.ports import saturating
 from treegate.stages.score import held_out
 from treegate.stages.train import Trained
+from treegate.stages.trials import trials_of
 from treegate.stages.within import features_within
 
 log = logging.getLogger(__name__)
@@ -85,6 +86,7 @@ def deliver_trained(
     options: BuildOptions,
     origin: Origin,
     ranking: Ranking | None,
+    other_folds: Sequence[Trained] = (),
 ) -> Result:
     """Deliver a fitted design, verified on the data set's held-out flows."""
     if trained.running:
@@ -100,6 +102,7 @@ def deliver_trained(
         left_out={name: why for name, why in dataset.left_out.items() if name not in names},
         origin=origin,
         ranking=ranking,
+        trials=trials_of([trained, *other_folds], dataset, chosen, options),
     )
     flows = held_out(trained.design, dataset, chosen)
     return deliver(draft, trained.columns, flows, options, options.sim, trained.running)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from treegate import rank
 from treegate.flows import Dataset, Feature
+from treegate.flows.splits import Split
 from treegate.hwgen.bundle.store import Bundle
 from treegate.options import FILTERS, METHODS, BuildOptions, RankOptions, check_method
 from treegate.rank.base import check_size
@@ -47,7 +48,7 @@ def rank_dataset(dataset: Dataset, k: int | Literal["auto"], options: RankOption
     selector.set_params(k=k, require=[feature.name for feature in required])
     log.info("Ranking %d features", len(names))
     rows = dataset.sample(features=features)
-    selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight, rows.group)
+    selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight, rows.unit)
     return _describe(selector, method, names, dataset)
 
 
@@ -108,6 +109,8 @@ def _describe(selector: rank.Selector, method: str, names: list[str], dataset: D
         seed=dataset.seed,
         training_flows=dataset.training_flows,
         test_flows=dataset.test_flows,
+        split=dataset.split,
+        flows=dataset.flows,
     )
 
 
@@ -115,6 +118,7 @@ def _check_reuse(ranking: Ranking, dataset: Dataset, options: RankOptions) -> No
     """Refuse a ranking that was made for another job, or that has seen this run's test flows."""
     if ranking.label != dataset.label:
         raise ValueError(f"the ranking is for the label {ranking.label!r}, not {dataset.label!r}")
+    _check_unseen(ranking, dataset)
     eligible = {feature.name for feature in dataset.features + dataset.select(ranking.required)}
     if odd := sorted(eligible ^ set(ranking.features)):
         side = "lacks the feature" if odd[0] in eligible else "has the ineligible or absent column"
@@ -129,19 +133,30 @@ def _check_reuse(ranking: Ranking, dataset: Dataset, options: RankOptions) -> No
             "a saved ranking is used as it is: give the method, filters, weight and required "
             "features when ranking"
         )
-    then, now = (
-        (ranking.training_flows, ranking.test_flows),
-        (dataset.training_flows, dataset.test_flows),
-    )
-    if then == now and ranking.seed == dataset.seed:
-        return
-    if then == now:
+
+
+def _check_unseen(ranking: Ranking, dataset: Dataset) -> None:
+    """Refuse a ranking that has seen this run's test flows. Flows are known by their number."""
+    now = dataset.split
+    then = ranking.split or (now if now.share is None else Split())
+    counts = ranking.training_flows, ranking.test_flows
+    same_flows = (ranking.flows or sum(counts)) == dataset.flows
+    same_split = then == now or then.share is now.share is None
+    if same_split and counts == (dataset.training_flows, dataset.test_flows):
+        if ranking.seed == dataset.seed or (ranking.split and not now.is_seeded):
+            return
         raise ValueError(
             f"the ranking was made with seed {ranking.seed}, so it has seen flows that seed "
             f"{dataset.seed} holds out for testing: use the same seed, or rank again"
         )
-    if then[0] == sum(now):
-        raise ValueError("the ranking has seen the flows that this run holds out: rank again")
+    by_one_time = now.kind == "time" and now.share is not None and then.rule == now.rule
+    if same_flows and by_one_time and ranking.training_flows <= dataset.training_flows:
+        return
+    if same_flows or ranking.training_flows == dataset.flows:
+        raise ValueError(
+            f"the ranking has seen the flows that this run holds out {now}: "
+            "rank again, with this run's split"
+        )
     log.warning(
         "The ranking was made on other flows. If they include test flows of this run, "
         "the accuracy will be too high."

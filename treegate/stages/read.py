@@ -6,7 +6,7 @@ import pandas as pd
 
 from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
-from treegate.flows.dataset import load_dataset
+from treegate.flows.dataset import NothingToLearnError, load_dataset
 from treegate.hwgen.model.interface import Interface
 from treegate.keywords import Source
 from treegate.options import DataOptions, ReadOptions
@@ -22,9 +22,12 @@ def load_flows(options: DataOptions) -> Dataset:
 
 def load_with_test(options: DataOptions) -> Dataset:
     """A data set for a command whose whole result is measured on held-out flows."""
-    dataset = load_flows(options)
+    return with_test(load_flows(options))
+
+
+def with_test(dataset: Dataset) -> Dataset:
     if not dataset.test_flows:
-        raise ValueError("there are too few flows to hold any out for testing")
+        raise NothingToLearnError("there are too few flows to hold any out for testing")
     return dataset
 
 

@@ -13,13 +13,14 @@ import msgspec
 import numpy as np
 import pandas as pd
 
+from treegate.captures.finding import find_captures, folder_label, holds_captures
 from treegate.flows import Dataset
 from treegate.flows.files import find_files
 from treegate.hwgen.bundle.store import open_bundle, write_bundle
 from treegate.hwgen.host.cache import cached_folder, file_digest, find_entry
 from treegate.hwgen.model.quantize import Column
 from treegate.keywords import Source
-from treegate.options import DataOptions, RankOptions
+from treegate.options import DataOptions, MeasureOptions, RankOptions
 from treegate.results.ranking import Ranking
 from treegate.results.scores import Scores
 from treegate.stages.rank import rank_dataset
@@ -36,11 +37,18 @@ def key_of(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def data_key(options: DataOptions) -> str:
-    """A digest of the content of the flows, and of the options that they are read with."""
-    given = options.given(DataOptions)
-    files = ["flows", "test", *(["layout"] if Path(options.layout or "").is_file() else [])]
-    return key_of(given | {name: list(_content(given[name])) for name in files if name in given})
+def content_key(options: DataOptions) -> dict[str, Any]:
+    """For each option that names files, digests of their content."""
+    given, metering = options.given(DataOptions), bool(options.given(MeasureOptions))
+    sources = [name for name in ("flows", "test") if name in given]
+    files = [name for name in ("layout", "labels") if Path(given.get(name, "")).is_file()]
+    digests = {name: file_digest(Path(given[name])) for name in files}
+    return digests | {name: list(_content(given[name], metering)) for name in sources}
+
+
+def data_key(content: dict[str, Any], options: DataOptions) -> str:
+    """A digest of the flows' `content_key`, and of the options that they are read and split by."""
+    return key_of(options.given(DataOptions) | content)
 
 
 def ranked(dataset: Dataset, data: str, k: int, options: RankOptions) -> Ranking:
@@ -83,14 +91,18 @@ def recall(key: str) -> Measured | None:
     return Measured(Trained(design, columns, Scores(**kept["scores"] | arrays)), kept["measured"])
 
 
-def _content(source: Source) -> Iterator[Any]:
+def _content(source: Source, metering: bool) -> Iterator[Any]:
     if isinstance(source, pd.DataFrame):
         yield [(str(name), str(kind)) for name, kind in source.dtypes.items()]
         yield hashlib.sha256(pd.util.hash_pandas_object(source).to_numpy().tobytes()).hexdigest()
         return
-    # The end of a name may tell the format.
+    if holds_captures(source, metering):
+        for file in find_captures(source):
+            yield folder_label(file), file.path.name, file_digest(file.path)
+        return
+    # The end of a name may tell the format, and the names' order numbers the folds of files.
     for path in dict.fromkeys(file.path for file in find_files(source)):
-        yield path.suffixes, file_digest(path)
+        yield path.name, file_digest(path)
 
 
 @cache

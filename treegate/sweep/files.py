@@ -1,28 +1,42 @@
 """A sweep's folder."""
 
 from pathlib import Path
+from typing import Any
 
 from treegate.hwgen.host.folder import check_replaceable, publish
 from treegate.report.charts import PANELS, image, sweep_figure
 from treegate.report.pages import REPORT, sweep_page
 from treegate.report.spreadsheet import csv_text
+from treegate.report.tables import sweep_tables
 from treegate.results.sweep import Sweep
 
-INDEX, TABLE = "sweep.json", "sweep.csv"
+INDEX, TABLE, BASELINES, LATEX = "sweep.json", "sweep.csv", "baselines.csv", "sweep.tex"
 _FORMATS = ("svg", "pdf")
 
 
 def check_folder(folder: Path) -> None:
     figures = [f"{panel}.{kind}" for panel in PANELS for kind in _FORMATS]
-    check_replaceable(folder, [TABLE, REPORT, *figures], INDEX)
+    check_replaceable(folder, [TABLE, BASELINES, LATEX, REPORT, *figures], INDEX)
 
 
 def write_folder(folder: Path, sweep: Sweep) -> None:
     found = sweep.to_dict()
-    rows = [point | {"features": ",".join(point["features"])} for point in found["points"]]
-    files = {TABLE: csv_text([rows[0], *(row.values() for row in rows)]).encode()}
+    files = {TABLE: _sheet(found["points"]), LATEX: sweep_tables(sweep)}
+    if sweep.baselines:
+        files[BASELINES] = _sheet(found["baselines"])
     for panel in PANELS:
         figure = sweep_figure(sweep, panel)
         files |= {f"{panel}.{kind}": image(figure, kind) for kind in _FORMATS}
     files[REPORT] = sweep_page(sweep, {panel: files[f"{panel}.svg"] for panel in PANELS})
     publish(folder, files, INDEX, found)
+
+
+def _sheet(records: list[dict[str, Any]]) -> bytes:
+    """A row for each record, with a column for each class's recall and no confusion matrix."""
+    names = [name for name in records[0] if name not in ("class_recall", "classes", "confusion")]
+    classes = sorted({label for record in records for label in record["class_recall"]})
+    rows: list[list[Any]] = [[*names, *(f"recall_{label}" for label in classes)]]
+    for record in records:
+        flat = record | {"features": ",".join(record["features"])}
+        rows.append([*map(flat.get, names), *map(record["class_recall"].get, classes)])
+    return csv_text(rows).encode()

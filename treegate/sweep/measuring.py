@@ -13,7 +13,6 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.options import TrainOptions
-from treegate.results.scores import Scores, attack_class
 from treegate.stages.train import Trained, train
 
 _TIMED_FLOWS, _TIMINGS = 100_000, 3
@@ -47,14 +46,9 @@ class Extract(Dataset):
 
 def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing: bool) -> Measured:
     trained = train(flows, flows.chosen, options)
-    design, scores, rows = trained.design, trained.scores, flows.training(flows.chosen)
-    assert scores
+    design, rows = trained.design, flows.training(flows.chosen)
     figures = {
         "input_bits": sum(field.width for field in design.interface.fields),
-        "accuracy": scores.accuracy,
-        "macro_f1": scores.macro_f1,
-        **_detection(scores),
-        "false_alarms": scores.false_alarms,
         "training_accuracy": float(np.average(design.verdicts(rows.X) == rows.y, 0, rows.weight)),
         "leaves": sum(tree.leaves for tree in design.trees),
         **_cost(design, find_target(options.target), estimate, timing),
@@ -62,15 +56,6 @@ def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing:
         "software_flows_per_second": _software_rate(design, next(flows.held_out(flows.chosen))),
     }
     return Measured(trained, figures)
-
-
-def _detection(scores: Scores) -> dict[str, float]:
-    """The rates of the one attack class; or else means over the classes that have test flows."""
-    counted = [index for index, flows in enumerate(scores.support) if flows]
-    if (attack := attack_class(len(scores.classes), scores.benign)) is not None:
-        counted = [attack]
-    rates = {"precision": scores.precision, "recall": scores.recall}
-    return {name: float(np.mean([rates[name][c] or 0 for c in counted])) for name in rates}
 
 
 def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[str, Any]:

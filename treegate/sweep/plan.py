@@ -9,6 +9,7 @@ from itertools import islice, product
 from numbers import Integral
 from typing import Any
 
+from treegate.flows import Dataset
 from treegate.hwgen.compile import engine_for
 from treegate.hwgen.cost.targets import check_router
 from treegate.keywords import Sizes
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 MOST_POINTS = 10_000
+# Each group is held out in turn. More groups than the first number are dealt to so many folds.
+MOST_SINGLE_GROUPS, FOLDS_OF_GROUPS = 20, 5
 # The options of `build` that can vary, each with the option of a sweep that lists its values.
 AXES = {"method": "methods", "model": "models", "max_luts": "budgets", "seed": "seeds"}
 
@@ -60,8 +63,23 @@ def axis(options: SweepOptions, name: str) -> list[Any]:
 
 
 def check_count(options: SweepOptions, sizes: int) -> None:
-    if sizes * math.prod(len(axis(options, name)) for name in AXES) > MOST_POINTS:
+    folds = options.folds if options.folds and options.runs_every_fold else 1
+    if sizes * folds * math.prod(len(axis(options, name)) for name in AXES) > MOST_POINTS:
         raise ValueError(f"a sweep can have at most {MOST_POINTS:,} points")
+
+
+def with_folds(options: SweepOptions, flows: Dataset) -> SweepOptions:
+    """The options with a fold for each group, if they split by group and say no more."""
+    is_settled = options.given().keys() & {"folds", "test_share", "test"}
+    if options.split_parts[0] != "group" or is_settled:
+        return options
+    groups = flows.count_groups(options)
+    if groups <= MOST_SINGLE_GROUPS:
+        return replace(options, folds=max(groups, 2))
+    log.warning(
+        "There are %s groups, so they are dealt to %d folds", f"{groups:,}", FOLDS_OF_GROUPS
+    )
+    return replace(options, folds=FOLDS_OF_GROUPS)
 
 
 def at_point(options: SweepOptions, **point: Any) -> SweepOptions:

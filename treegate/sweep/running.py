@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from joblib import delayed
@@ -12,25 +12,37 @@ from treegate.flows import Dataset
 from treegate.hwgen.fit.goals import GoalError
 from treegate.options import RankOptions, SweepOptions, TrainOptions
 from treegate.rank.jobs import results_of
+from treegate.results.points import Point, Setting, names_of, rates_of
 from treegate.results.ranking import Ranking
-from treegate.results.sweep import Point, Setting, names_of
-from treegate.stages.read import load_with_test
+from treegate.stages.folds import each_fold, load_for_folds
 from treegate.sweep import cache
 from treegate.sweep.measuring import Extract, Measured, measure_point
-from treegate.sweep.plan import at_point, axis, check_count, parse_sizes, possible_sizes
+from treegate.sweep.plan import at_point, axis, check_count, parse_sizes, possible_sizes, with_folds
 
 log = logging.getLogger(__name__)
+
+type Outcomes = Mapping[str, Measured | ValueError]
 
 
 @dataclass(frozen=True)
 class Job:
-    """One point to be. Jobs with the same `key` come to the same core."""
+    """One point to be. `data` is a digest of its flows and their split.
+
+    An error of the kind `excused` skips the point. Any other ends the sweep.
+    """
 
     setting: Setting
     options: SweepOptions
     dataset: Dataset
     ranking: Ranking
-    key: str
+    data: str
+    excused: type[ValueError] = GoalError
+
+    @property
+    def key(self) -> str:
+        """Jobs with the same key come to the same core."""
+        making = self.options.given(TrainOptions), self.options.estimate, self.options.timing
+        return cache.key_of(self.data, self.features, making)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -43,9 +55,10 @@ def plan_jobs(options: SweepOptions) -> dict[str, Job]:
     return dict(zip(names_of([job.setting for job in jobs]), jobs, strict=True))
 
 
-def run_jobs(jobs: Mapping[str, Job]) -> tuple[dict[str, Measured], dict[str, str]]:
+def sort_out(
+    jobs: Mapping[str, Job], found: Outcomes
+) -> tuple[dict[str, Measured], dict[str, str]]:
     """The points that were measured, and why the goal of each other one is out of reach."""
-    found = _measure(list(jobs.values()))
     measured, skipped = {}, {}
     for name, job in jobs.items():
         outcome = found[job.key]
@@ -65,10 +78,13 @@ def point_of(name: str, job: Job, measured: Measured) -> Point:
     # Cross-validation of the features caps what a model that learnt its rows by heart can claim.
     expected = min(figures.pop("training_accuracy"), job.ranking.accuracy.get(job.setting.k, 1))
     rate = figures["mhz"] and round(figures["mhz"] * 1e6)
+    assert measured.trained.scores
     return Point(
         **asdict(job.setting),
         **figures,
+        **rates_of(measured.trained.scores),
         name=name,
+        held_out=str(job.dataset.split),
         features=job.features,
         expected_accuracy=expected,
         flows_per_second=rate,
@@ -78,9 +94,12 @@ def point_of(name: str, job: Job, measured: Measured) -> Point:
 
 def _jobs(options: SweepOptions) -> Iterator[Job]:
     sizes = parse_sizes(options.k)
-    for seed in axis(options, "seed"):
-        reading = at_point(options, seed=seed)
-        dataset, data = load_with_test(reading), cache.data_key(reading)
+    first = at_point(options, seed=axis(options, "seed")[0])
+    flows, content = load_for_folds(first), cache.content_key(options)
+    options = with_folds(options, flows)
+    seeded = (at_point(options, seed=seed) for seed in axis(options, "seed"))
+    for run, dataset in chain.from_iterable(each_fold(flows, each) for each in seeded):
+        data = cache.data_key(content, run)
         required = dataset.select(options.require)
         sizes = possible_sizes(sizes, len({*dataset.features, *required}), len(required))
         check_count(options, len(sizes))
@@ -88,18 +107,17 @@ def _jobs(options: SweepOptions) -> Iterator[Job]:
             how = at_point(options, method=method).part(RankOptions)
             ranking = cache.ranked(dataset, data, sizes[-1], how)
             for model, budget in product(axis(options, "model"), axis(options, "max_luts")):
-                own = at_point(options, method=method, model=model, max_luts=budget, seed=seed)
-                making = own.given(TrainOptions), options.estimate, options.timing
+                point = {"method": method, "model": model, "max_luts": budget}
+                own = at_point(options, **point, seed=run.seed, fold=run.fold)
                 for size in sizes:
-                    setting = Setting(size, ranking.method, model, budget, seed)
-                    key = cache.key_of(data, ranking.top(size), making)
-                    yield Job(setting, own, dataset, ranking, key)
+                    setting = Setting(size, ranking.method, model, budget, run.seed, run.fold or 1)
+                    yield Job(setting, own, dataset, ranking, data)
 
 
-def _measure(jobs: Sequence[Job]) -> dict[str, Measured | GoalError]:
+def measure_jobs(jobs: Sequence[Job]) -> Outcomes:
     """Each key's outcome. A point is cached as soon as it is done, so a sweep can resume."""
     distinct = {job.key: job for job in jobs}
-    found: dict[str, Measured | GoalError] = {
+    found: dict[str, Measured | ValueError] = {
         key: measured for key in distinct if (measured := cache.recall(key))
     }
     # The largest go first, so that the workers finish together.
@@ -109,7 +127,9 @@ def _measure(jobs: Sequence[Job]) -> dict[str, Measured | GoalError]:
     def call(job: Job) -> Any:
         flows, options = Extract(job.dataset, job.dataset.select(job.features)), job.options
         training = options.part(TrainOptions)
-        return delayed(_keyed)(job.key, flows, training, options.estimate, options.timing)
+        return delayed(_keyed)(
+            job.key, job.excused, flows, training, options.estimate, options.timing
+        )
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
     settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
@@ -121,9 +141,10 @@ def _measure(jobs: Sequence[Job]) -> dict[str, Measured | GoalError]:
     return found
 
 
-def _keyed(key: str, *arguments: Any) -> tuple[str, Measured | GoalError]:
-    """A goal that is out of reach for one point ends no sweep. Any other error does."""
+def _keyed(
+    key: str, excused: type[ValueError], *arguments: Any
+) -> tuple[str, Measured | ValueError]:
     try:
         return key, measure_point(*arguments)
-    except GoalError as error:
+    except excused as error:
         return key, error
