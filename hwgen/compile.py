@@ -8,7 +8,7 @@ from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.engines.registry import engine_for
 from treegate.hwgen.gateware.verilog import wrapper_verilog
 from treegate.hwgen.model.ensemble import Trees, trees_of
-from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.options import Hardware
 
@@ -30,9 +30,14 @@ def compile_within(model: Any, interface: Interface) -> Design:
     return _wrapped(interface, model, Design(interface, model, {}).engine.verilog())
 
 
-def core_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
-    """The LUTs, by synthesis, of the core that `compile_model` would make."""
-    classes = tuple(range(trees[0].shares.shape[1]))
+def core_luts(
+    trees: Trees, columns: Sequence[Column], hardware: Hardware, classes: Sequence[Label] = ()
+) -> int:
+    """The LUTs, by synthesis, of the core that `compile_model` would make.
+
+    With the model's `classes` the Verilog is the very same, so its count is then in the cache.
+    """
+    classes = tuple(classes or range(trees[0].shares.shape[1]))
     interface, core = engine_for(hardware).compile(trees, classes, columns, hardware)
     return count_cells(core, interface.core_name, hardware.device).luts
 

@@ -69,6 +69,13 @@ def identifiers(names: Iterable[str]) -> list[str]:
     return list(chosen)
 
 
+def class_constants(labels: Iterable[object]) -> list[str]:
+    """A constant's name for each class, such as `CLASS_BENIGN`, for Verilog and C."""
+    words = (re.sub(r"[^A-Za-z0-9]+", " ", str(label)).strip() for label in labels)
+    names = identifiers(f"class {word or code}" for code, word in enumerate(words))
+    return [name.removeprefix("f_").upper() for name in names]
+
+
 def check_identifier(name: str, role: str) -> None:
     """Refuse a name that cannot stand as it is in Verilog, in C and as a file name."""
     if not _IDENTIFIER.fullmatch(name) or "__" in name or name in RESERVED:

@@ -11,6 +11,7 @@ from treegate.hwgen.engines.base import Compiled, Engine
 from treegate.hwgen.engines.memory.core import BLOCK, MemoryCore, block_style
 from treegate.hwgen.engines.memory.image import load_image
 from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL, Layout, lay_out
+from treegate.hwgen.gateware.listing import Part
 from treegate.hwgen.gateware.verilog import core_verilog
 from treegate.hwgen.model.capacity import MAX_LEVELS, CapacityError, with_room
 from treegate.hwgen.model.ensemble import Trees
@@ -134,8 +135,21 @@ def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> Lay
 
 def _verilog(interface: Interface, layout: Layout) -> str:
     style = ", ".join(f"{name} = {value!r}" for name, value in block_style(layout).items())
-    text = _WORD.sub(_in_pieces, core_verilog(interface, MemoryCore(interface, layout)))
+    # Keys wait through long runs of registers, for which a shift register is a real saving.
+    text = core_verilog(interface, MemoryCore(interface, layout), _part_of, keep_registers=False)
+    text = _WORD.sub(_in_pieces, text)
     return _BLOCK_MEMORY.sub(r"  (* {} *)\n  \1".format(style.replace("'", '"')), text)
+
+
+def _part_of(name: str) -> Part | None:
+    if level := re.match(r"(?:block_|logic_)?level(\d+)", name):
+        steps = "read the node, select its feature's key, compare, and go to a child"
+        return Part(1 + int(level[1]), f"Level {level[1]}: {steps}.")
+    if name.startswith(("loader", "s_axil")):
+        return Part(-1, "The loader: the AXI4-Lite port, which fills the spare bank and swaps.")
+    if name.endswith("_by_stage"):
+        return Part(0, "What travels beside each flow.")
+    return Part(MAX_LEVELS + 1, "The verdict.") if name.startswith(("out_", "verdict")) else None
 
 
 def _in_pieces(word: re.Match[str]) -> str:

@@ -162,7 +162,7 @@ def test_the_verilog_passes_verilators_full_lint_as_verilog_2005(tmp_path, make)
     for files in ("classifier_core.v", "classifier.v classifier_core.v"):
         done = run(f"verilator --lint-only -Wall --default-language 1364-2005 {files}", folder)
         assert done.returncode == 0, done.stdout
-    assert re.findall(r"lint_off (\w+)", design.core + design.wrapper) == ["UNUSED"] * 2
+    assert re.findall(r"lint_off (\w+)", design.core + design.wrapper) == ["UNUSED"] * 3
 
 
 def test_two_cores_share_a_design_as_their_data_sheets_show(tmp_path):

@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from functools import cache
 
 import numpy as np
 import pytest
@@ -25,6 +26,16 @@ def fixed():
     return cores.mixed(engine="memory", leaves=80)
 
 
+@cache
+def in_blocks():
+    """Its last level is too large for LUTs."""
+    rows = np.arange(32)[:, np.newaxis]
+    model = DecisionTreeClassifier(criterion="log_loss").fit(
+        np.tile(rows, (2, 1)), [*range(32)] * 2
+    )
+    return compile_model(model, COLUMN, engine="memory")
+
+
 def reloadable():
     return cores.mixed(reloadable=True, leaves=20, levels=7, level_nodes=6)
 
@@ -45,7 +56,9 @@ def run(command, folder):
     )
 
 
-@pytest.mark.parametrize(("make", "flows"), [(fixed, [cores.mixed_flows(200, 1)]), (one_leaf, [])])
+@pytest.mark.parametrize(
+    ("make", "flows"), [(fixed, [cores.mixed_flows(200, 1)]), (in_blocks, []), (one_leaf, [])]
+)
 def test_the_verilog_equals_the_model(make, flows):
     result = check_design(make(), flows, sim="icarus")
     assert result.passed, result.lines()
@@ -68,7 +81,7 @@ def test_models_swap_under_a_running_stream_on_both_simulators():
             "level1[loader__swaps[0]]",
             "the model of its generation",
         ),
-        (r"if \(\w+\) out_generation <=", "out_generation <=", "generation"),
+        (r"if \(.+\) out_generation <=", "out_generation <=", "generation"),
         (r"if \((\w+)\) loader__swaps <=", r"if (rst) loader__swaps <= 0; else \g<0>", "a reset"),
     ],
 )
@@ -155,7 +168,7 @@ def test_memories_carry_the_attribute_that_each_vendor_reads():
         'ram_style = "block"' in reloadable().core
         and 'ramstyle = "no_rw_check"' in reloadable().core
     )
-    assert 'rom_style = "block"' in fixed().core and 'romstyle = "M10K"' in fixed().core
+    assert 'rom_style = "block"' in in_blocks().core and 'romstyle = "M10K"' in in_blocks().core
 
 
 def test_formal_says_that_it_cannot_cover_the_engine(tmp_path):
