@@ -1,7 +1,8 @@
 """XGBoost and LightGBM, as boosters or as their scikit-learn classifiers."""
 
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from treegate.hwgen.model.tree import LEAF
 
 # LightGBM takes whatever is this near to zero as zero.
 _LIGHTGBM_ZERO = float(np.float32(1e-35))
+# In neither library's sets.
+_NO_CODE = -1.0
 
 
 def from_xgboost(model: Any) -> Imported:
@@ -54,8 +57,7 @@ def from_xgboost(model: Any) -> Imported:
             columns[at] = columns[at].then(Lookup.pandas_codes(keys.to_pylist()))
     if not np.isnan(missing):
         columns = [column.then(Replace(missing, np.nan)) for column in columns]
-    for at in _with_sets(members):
-        columns[at] = columns[at].then(Rising(np.floor))
+    columns = _as_codes(columns, members, np.floor)
 
     def predict(table: Any) -> Any:
         return class_of(booster.inplace_predict(table, predict_type="margin", missing=missing))
@@ -104,8 +106,7 @@ def from_lightgbm(model: Any) -> Imported:
     columns = _pandas_columns(booster, as_they_are(len(names)))
     for at in zero_is_gap:
         columns[at] = columns[at].then(Replace(0.0, np.nan, within=_LIGHTGBM_ZERO))
-    for at in _with_sets(members):
-        columns[at] = columns[at].then(Rising(np.trunc))
+    columns = _as_codes(columns, members, np.trunc)
 
     def predict(table: Any) -> Any:
         return class_of(booster.predict(table, raw_score=True))
@@ -166,6 +167,16 @@ def _lightgbm_tree(
     return renumbered(left, right, feature, thresholds, gaps_left, shares, sets)
 
 
-def _with_sets(members: Sequence[Member]) -> set[int]:
-    """The features that some node tests for a set."""
-    return {int(tree.feature[node]) for tree, sets in members for node in sets}
+def _as_codes(
+    columns: list[Derived], members: Sequence[Member], to_whole: Callable[[Any], Any]
+) -> list[Derived]:
+    """A column that is tested for sets is made whole, and only the codes in those sets count."""
+    named: defaultdict[int, set[float]] = defaultdict(set)
+    for tree, sets in members:
+        for node, test in sets.items():
+            named[int(tree.feature[node])].update(cut for cut in test.cuts if cut.is_integer())
+    whole = Rising(to_whole, keeps_whole=True)
+    return [
+        column.then(whole, Lookup.only(sorted(named[at]), _NO_CODE)) if at in named else column
+        for at, column in enumerate(columns)
+    ]

@@ -24,9 +24,13 @@ _TOP_RANK = int(np.float64(FLOAT32_MAX).view(np.int64))
 
 @dataclass(frozen=True)
 class Rising:
-    """A function that never falls. It is inverted by bisection, so its rounding is kept exactly."""
+    """A function that never falls. It is inverted by bisection, so its rounding is kept exactly.
+
+    `keeps_whole` says that it leaves whole numbers as they are.
+    """
 
     function: Callable[[Floats], ArrayLike]
+    keeps_whole: bool = False
 
     def apply(self, values: NDArray[Any]) -> Floats:
         with np.errstate(all="ignore"):
@@ -99,6 +103,12 @@ class Lookup:
         keys = list(keys)
         return cls(keys, np.arange(len(keys), dtype=np.float64), np.nan, in_pandas=True)
 
+    @classmethod
+    def only(cls, codes: Iterable[float], otherwise: float) -> Self:
+        """`codes` and a gap stay as they are, and any other number becomes `otherwise`."""
+        keys = [*codes, np.nan]
+        return cls(keys, np.array(keys), otherwise)
+
     @cached_property
     def _result_of(self) -> dict[Any, float]:
         return dict(zip(map(_one_gap, self.keys), self.results.tolist(), strict=True))
@@ -141,13 +151,20 @@ class Derived:
         """The first steps, as far as they name values of the raw column."""
         found: list[Replace | Lookup] = []
         for step in self.steps:
-            if isinstance(step, Rising):
-                break
-            found.append(step)
-            if isinstance(step, Lookup):
+            if not isinstance(step, Rising):
+                found.append(step)
+            if isinstance(step, Lookup) or (isinstance(step, Rising) and not step.keeps_whole):
                 break
         return tuple(found)
 
 
 def as_they_are(count: int) -> tuple[Derived, ...]:
     return tuple(map(Derived, range(count)))
+
+
+def unseen(categories: Iterable[Any]) -> str | float:
+    """A value of the categories' kind that is not among them."""
+    known = [value for value in categories if not pd.isna(value)]
+    if any(isinstance(value, str) for value in known):
+        return f"{max(known, key=len)}?"
+    return float(2 * max(map(abs, known), default=0) + 1)

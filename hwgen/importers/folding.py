@@ -21,7 +21,7 @@ from treegate.hwgen.model.ensemble import Trees, check_size, rounded
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.sets import SetTest, lower_sets
-from treegate.hwgen.model.tree import LEAF
+from treegate.hwgen.model.tree import LEAF, MAX_NODES
 
 # Fraction bits of an ensemble's leaf values.
 _FEWEST_BITS, _FEWEST_CHEAP_BITS = 16, -4
@@ -38,10 +38,13 @@ class Folded:
     members: Sequence[Member]
     columns: Sequence[Column]
 
-    def for_hardware(self, rows: Floats, wanted: NDArray[np.intp], cheap: bool) -> Trees:
+    def for_hardware(
+        self, rows: Floats, wanted: NDArray[np.intp], cheap: bool, most_nodes: int = MAX_NODES
+    ) -> Trees:
         """Trees of plain thresholds that give coded `rows` their `wanted` classes, if any can.
 
-        If `cheap`, thresholds and leaf values move as far as that allows.
+        If `cheap`, thresholds and leaf values move as far as that allows. Sets that take more than
+        `most_nodes` raise `OutgrownError`.
         """
         original, members, singles = self.original, self.members, rows.astype(np.float32)
         whole = [column.kind != "real" for column in self.columns]
@@ -51,21 +54,18 @@ class Folded:
             members = [Member(replace(tree, shares=tree.shares + original.base), sets)]
         if cheap and has_sets:
             members = _snapped_around_sets(members, singles, whole)
-        trees = self._lowered(members)
+        trees = self._lowered(members, most_nodes)
         if len(trees) > 1 or original.last_wins_ties:
             bits = _FEWEST_CHEAP_BITS if cheap else _FEWEST_BITS
             trees = rounded(trees, original.base, singles, wanted, bits, original.last_wins_ties)
         return snap(trees, singles, whole) if cheap and not has_sets else trees
 
-    def _lowered(self, members: Sequence[Member]) -> Trees:
-        trees, nodes = [], 0
+    def _lowered(self, members: Sequence[Member], most_nodes: int) -> Trees:
+        trees, nodes, gaps = [], 0, [column.gaps for column in self.columns]
         for tree, sets in members:
-            trees.append(lower_sets(tree, sets, [column.gaps for column in self.columns]))
+            trees.append(lower_sets(tree, sets, gaps, most_nodes - nodes))
             nodes += len(trees[-1].left)
-            try:
-                check_size(len(trees), nodes, len(self.original.classes))
-            except ValueError as error:
-                raise ValueError(f"with its sets of values as thresholds, {error}") from None
+        check_size(len(trees), nodes, len(self.original.classes))
         return tuple(trees)
 
 

@@ -30,9 +30,13 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """A raw column that reaches the trees. `steps` are all those that name its values."""
+    """A raw column that reaches the trees. `steps` are all those that name its values.
+
+    If it `is_categorical`, all values that they do not name are alike to the model.
+    """
 
     steps: tuple[Replace | Lookup, ...]
+    is_categorical: bool
 
     @cached_property
     def named(self) -> list[Any]:
@@ -76,9 +80,12 @@ class Imported:
     def sources(self) -> dict[int, Source]:
         """The raw columns that reach the trees, by number and in order. Each gets a port."""
         steps: dict[int, dict[Replace | Lookup, None]] = {}
+        ordered = set()
         for column in self.columns:
             steps.setdefault(column.source, {}).update(dict.fromkeys(column.naming_steps))
-        return {number: Source(tuple(steps[number])) for number in sorted(steps)}
+            if not any(isinstance(step, Lookup) for step in column.naming_steps):
+                ordered.add(column.source)
+        return {n: Source(tuple(steps[n]), n not in ordered) for n in sorted(steps)}
 
     def table(self, values: Mapping[int, NDArray[Any]], length: int) -> Any:
         """Flows as the library takes them, from the `values` of raw columns by number.

@@ -126,8 +126,8 @@ def _histogram_boosting(model: Any) -> Imported:
     mapper = model._bin_mapper
     for at in np.flatnonzero(mapper.is_categorical_).tolist():
         # A code that the bins do not know counts as a gap.
-        known = np.asarray(mapper.known_categories[at], dtype=np.float64)
-        columns[at] = columns[at].then(Rising(np.floor), Lookup(known.tolist(), known, np.nan))
+        known = Lookup.only(mapper.known_categories[at].tolist(), np.nan)
+        columns[at] = columns[at].then(Rising(np.floor, keeps_whole=True), known)
     members = [
         _histogram_tree(predictor, column, len(stage))
         for stage in model._predictors

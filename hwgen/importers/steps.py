@@ -14,7 +14,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_array
 
-from treegate.hwgen.importers.derived import Derived, Floats, Lookup, Replace, Rising
+from treegate.hwgen.importers.derived import Derived, Floats, Lookup, Replace, Rising, unseen
 
 type Columns = Sequence[Derived]
 
@@ -110,7 +110,7 @@ class Tracer:
         """The encoder is asked for the code of each category and of an unseen value, so that its
         rules for rare, dropped and unseen categories are its own."""
         is_one_hot, takes_unseen = hasattr(step, "drop_idx_"), step.handle_unknown != "error"
-        asked = [np.append(c, _unseen(c)) if takes_unseen else c for c in step.categories_]
+        asked = [np.append(c, unseen(c.tolist())) if takes_unseen else c for c in step.categories_]
         answers = _encoded(step, asked)
         made, start = [], 0
         for at, (column, categories) in enumerate(zip(columns, step.categories_, strict=True)):
@@ -122,14 +122,6 @@ class Tracer:
             coded = column.then(Lookup(keys, codes[: len(keys)].astype(float), float(otherwise)))
             made += _one_hot(coded, width) if is_one_hot else [coded]
         return made
-
-
-def _unseen(categories: Any) -> Any:
-    """A value of the categories' kind that is not among them."""
-    known = [value for value in categories.tolist() if not pd.isna(value)]
-    if any(isinstance(value, str) for value in known):
-        return np.array([max(known, key=len) + "?"], dtype=object)
-    return 2.0 * max(map(abs, known), default=0) + 1
 
 
 def _encoded(encoder: Any, asked: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The codes of a user's text feature."""
+"""The codes of a user's categorical feature."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.hwgen.importers.derived import Lookup, Replace
+from treegate.hwgen.importers.derived import Lookup, Replace, unseen
 from treegate.hwgen.importers.imported import Member, Source
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.sets import SetTest, order_codes
@@ -16,17 +16,17 @@ from treegate.hwgen.model.tree import LEAF
 
 
 class Vocabulary:
-    """What a text column can hold, to a model and in flows as they are read.
+    """What a column that is read as text can hold, to a model and in flows as they are read.
 
-    `probes` are the words that the model knows, then a gap, then an unseen word. `spell` gives
+    `probes` are the values that the model knows, then a gap, then an unseen value. `spell` gives
     such values as a reader of flows does, which has one spelling for a gap and for `-`.
     """
 
     def __init__(self, source: Source, spell: Callable[[list[Any]], list[str]]) -> None:
-        known = [value for value in source.named if isinstance(value, str)]
+        known = [value for value in source.named if not pd.isna(value)]
         gap = next((value for value in source.named if pd.isna(value)), np.nan)
-        self.probes = np.array([*known, gap, max(known, key=len) + "?"], dtype=object)
-        self.spellings = spell([*known, None])
+        self.probes = np.array([*known, gap, unseen(known)], object if source.is_text else float)
+        self.spellings = spell([*map(str, known), None])
         self.fitted_on_gaps = _fitted_on_gaps(source)
         # For each spelling, the first of the probes that have it.
         self.first = {word: at for at, word in reversed(list(enumerate(self.spellings)))}
@@ -35,7 +35,7 @@ class Vocabulary:
         """A column as it was read, in the model's own spellings."""
         codes, words = pd.factorize(column)
         own = [self.probes[self.first[word]] if word in self.first else word for word in words]
-        return np.array(own, dtype=object)[codes]
+        return np.array(own, dtype=self.probes.dtype)[codes]
 
 
 def _fitted_on_gaps(source: Source) -> bool:
@@ -51,7 +51,7 @@ def coded(
     """The members with their tests of one column moved from its probes to its codes, and the
     column with its categories. A `fixed` column keeps those that it has."""
     reached = _reached(members, place, len(words.probes))
-    gap, unseen = len(words.probes) - 2, len(words.probes) - 1
+    gap, rest = len(words.probes) - 2, len(words.probes) - 1
 
     def alike(one: int, other: int) -> bool:
         return np.array_equal(reached[:, one], reached[:, other])
@@ -66,15 +66,15 @@ def coded(
             )
     if fixed:
         for spelling, at in words.first.items():
-            if spelling not in column.categories and not alike(at, unseen):
+            if spelling not in column.categories and not alike(at, rest):
                 raise ValueError(
                     f"the model tests {column.name!r} for {spelling!r}, but the core has no code "
                     "for that"
                 )
-        order = [*(words.first.get(word, unseen) for word in column.categories), unseen]
+        order = [*(words.first.get(word, rest) for word in column.categories), rest]
     else:
-        kept = [at for at in sorted(words.first.values()) if at != gap or not alike(gap, unseen)]
-        order = np.array([*kept, unseen])[order_codes(reached[:, [*kept, unseen]])].tolist()
+        kept = [at for at in sorted(words.first.values()) if at != gap or not alike(gap, rest)]
+        order = np.array([*kept, rest])[order_codes(reached[:, [*kept, rest]])].tolist()
         column = replace(column, categories=tuple(words.spellings[at] for at in order[:-1]))
 
     def recoded(test: SetTest) -> SetTest:

@@ -64,7 +64,13 @@ class _Reach(NamedTuple):
     gap: bool
 
 
-def lower_sets(tree: Tree, tests: Mapping[int, SetTest], gaps: Sequence[bool]) -> Tree:
+class OutgrownError(ValueError):
+    """Sets of many runs, one below another, have multiplied past the nodes that were allowed."""
+
+
+def lower_sets(
+    tree: Tree, tests: Mapping[int, SetTest], gaps: Sequence[bool], most_nodes: int = MAX_NODES
+) -> Tree:
     """A tree of thresholds that equals `tree` with `tests` in place of those nodes' thresholds.
 
     `gaps` says of each feature whether it can have one. Tests that their path settles are left out.
@@ -94,9 +100,9 @@ def lower_sets(tree: Tree, tests: Mapping[int, SetTest], gaps: Sequence[bool]) -
         at = feature[node]
         for side in split.sides(reach[at]):
             pending.append((node, (*reach[:at], side, *reach[at + 1 :]), part * split.part))
-        if len(pending) > MAX_NODES:
-            raise ValueError(
-                f"as thresholds, a tree's tests for sets of values take over {MAX_NODES:,} nodes"
+        if len(pending) > most_nodes:
+            raise OutgrownError(
+                f"as thresholds, the model's tests for sets pass the limit of {MAX_NODES:,} nodes"
             )
     origin, first_child, threshold, gap_left, parts = map(np.array, zip(*made, strict=True))
     return Tree(

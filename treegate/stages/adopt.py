@@ -27,7 +27,8 @@ from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.ports import category_codes
 from treegate.hwgen.model.quantize import Column, describe_values
-from treegate.hwgen.model.tree import class_indices
+from treegate.hwgen.model.sets import OutgrownError
+from treegate.hwgen.model.tree import MAX_NODES, class_indices
 from treegate.keywords import ObjectOrFile, Source
 from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
 from treegate.stages.ports import with_widths
@@ -38,6 +39,8 @@ log = logging.getLogger(__name__)
 
 # Below this, every whole number is a float32.
 _EXACT_IN_FLOAT32 = 1 << 24
+# With their sets as thresholds, trees are small up to so many nodes, or so many times their own.
+_SMALL_NODES, _SMALL_GROWTH = 1 << 15, 8
 
 
 @dataclass(frozen=True)
@@ -80,15 +83,34 @@ def adopt(options: GenerateOptions) -> Adopted:
 
 
 def translate(original: Imported, options: GenerateOptions) -> Translated:
-    """Refuses trees that differ from the original on the data, unless `snap` allows that."""
+    """Refuses trees that differ from the original on the data, unless `snap` allows that.
+
+    Numbers that are categories keep their raw ports while the trees stay small. If they do not,
+    the feature with the most categories gets codes, whose order makes its sets cheap.
+    """
     reading = options.given(ReadOptions)
     header = column_names(options.data, **reading)
     names = _source_names(original, options.features, header, "the data")
-    is_text = [source.is_text for source in original.sources.values()]
-    flows = _distinct(options.data, dict(zip(names, is_text, strict=True)), options)
-    columns = _described(flows.table, options.nullable, declared_widths(options.data, **reading))
-    columns = with_widths(columns, options.width, header)
-    return _checked(original, columns, flows, cheap=options.snap, fixed=False)
+    sources = dict(zip(names, original.sources.values(), strict=True))
+    is_text = {name: source.is_text for name, source in sources.items()}
+    codable = [name for name in names if sources[name].is_categorical and not is_text[name]]
+    codable.sort(key=lambda name: len(sources[name].named))
+    nodes = sum(len(member.tree.left) for member in original.members)
+    small = min(max(_SMALL_NODES, _SMALL_GROWTH * nodes), MAX_NODES)
+    widths = declared_widths(options.data, **reading)
+    while True:
+        flows = _distinct(options.data, is_text, options)
+        columns = with_widths(
+            _described(flows.table, options.nullable, widths), options.width, header
+        )
+        try:
+            return _checked(original, columns, flows, options.snap, small if codable else MAX_NODES)
+        except OutgrownError:
+            if not codable:
+                raise
+        name = codable.pop()
+        is_text[name] = True
+        log.warning("the port of %r takes a code, as its sets of raw values are too many", name)
 
 
 def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
@@ -103,8 +125,8 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     # A feature without a port is refused later, if the tree tests it.
     columns = [ports[known[n]] if n in known else Column(n, "real", 0, 0) for n in names]
     for column, source in zip(columns, original.sources.values(), strict=True):
-        if column.name in ports and source.named and source.is_text != (column.kind == "category"):
-            raise ValueError(f"{column.name!r} is text to only one of the model and the core")
+        if source.is_text and column.name in ports and column.kind != "category":
+            raise ValueError(f"{column.name!r} is text to the model, and a number to the core")
 
     flows = _Flows(pd.DataFrame(), np.zeros(0, dtype=np.int64))
     if options.data is not None:
@@ -121,11 +143,19 @@ def _imported(model: ObjectOrFile) -> Imported:
 
 
 def _checked(
-    original: Imported, columns: Sequence[Column], flows: _Flows, cheap: bool, fixed: bool
+    original: Imported,
+    columns: Sequence[Column],
+    flows: _Flows,
+    cheap: bool,
+    most_nodes: int = MAX_NODES,
+    fixed: bool = False,
 ) -> Translated:
     """The original as plain trees, compared with its own verdicts on the raw flows."""
-    sources = list(original.sources.values())
-    words = {at: Vocabulary(s, _as_read) for at, s in enumerate(sources) if s.is_text}
+    words = {
+        at: Vocabulary(source, _as_read)
+        for at, source in enumerate(original.sources.values())
+        if source.is_text or (source.is_categorical and columns[at].kind == "category")
+    }
     given = {at: flows.table[c.name] for at, c in enumerate(columns) if c.name in flows.table}
     numbers = {
         at: np.clip(values.to_numpy(dtype=np.float64), -FLOAT32_MAX, FLOAT32_MAX)
@@ -142,7 +172,7 @@ def _checked(
             raw[number] = words[at].for_model(given[at]) if at in words else rows[:, at]
     wanted = original.verdicts(raw) if raw else np.zeros(len(rows), dtype=np.intp)
     check_scale(folded.members, folded.columns, rows)
-    trees = folded.for_hardware(rows, wanted, cheap)
+    trees = folded.for_hardware(rows, wanted, cheap, most_nodes)
 
     plain = model_of(trees, np.arange(len(original.classes)), len(columns))
     differs = class_indices(plain, rows) != wanted

@@ -142,3 +142,21 @@ def test_snap_keeps_the_sets_and_every_verdict():
     assert np.array_equal(verdicts(cheap, table), model.predict(table))
     assert cheap.columns == exact.columns
     assert not np.array_equal(cheap.trees[0].threshold, exact.trees[0].threshold)
+
+
+@pytest.mark.parametrize("in_pandas", [False, True])
+def test_numbers_whose_sets_would_multiply_get_codes(in_pandas, monkeypatch, caplog):
+    monkeypatch.setattr("treegate.stages.adopt._SMALL_NODES", 0)
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"port": random.integers(0, 90, 900) * 7, "flags": random.integers(0, 9, 900)}
+    )
+    labels = (table.port % 3 == 0) ^ (table["flags"] < 3)
+    typed = table.astype("category") if in_pandas else table
+    model = lightgbm.LGBMClassifier(**LIGHTGBM).fit(typed, labels, categorical_feature=[0, 1])
+    found = translated(model, table)
+    assert [column.kind for column in found.columns] == ["category", "integer"]
+    assert "'port' takes a code" in caplog.text
+    fresh = table.assign(port=random.integers(0, 700, 900))
+    expected = model.predict(fresh.astype("category") if in_pandas else fresh)
+    assert np.array_equal(verdicts(found, fresh.astype({"port": str})), expected)
