@@ -36,6 +36,10 @@ class Frames:
             time=np.array(time, np.int64),
         )
 
+    def head(self, count: int) -> Frames:
+        """The first `count` frames."""
+        return Frames(self.data, self.bounds[: count + 1], self.wire[:count], self.time[:count])
+
     def __len__(self) -> int:
         return len(self.time)
 

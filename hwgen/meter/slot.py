@@ -91,7 +91,7 @@ class Code:
         """For each interval, the value that the core is given: the roundest one in it."""
         bounds = self.intervals or ()
         ends = (*bounds[1:], self.feature.largest(self.settings))
-        return (0, *map(_roundest, bounds, ends))
+        return (0, *map(_roundest, bounds, ends, strict=False))
 
 
 @dataclass(frozen=True)

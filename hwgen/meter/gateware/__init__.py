@@ -1,0 +1,1 @@
+"""The detector as Amaranth components, in the order of a frame: see `detector`."""

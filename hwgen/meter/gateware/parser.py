@@ -1,0 +1,241 @@
+"""From beats of frames to the fields of packets, by the rules in `meter.packets`."""
+
+from typing import Any
+
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from treegate.hwgen.meter import packets
+from treegate.hwgen.meter.gateware.intake import IP_OFFSETS, OFFSET_BITS, Aligner, beat_layout
+from treegate.hwgen.meter.gateware.pipeline import (
+    Line,
+    is_any,
+    number_at,
+    one_of,
+    pick,
+    pieces,
+    register,
+    slow_sum,
+    sum_latency,
+)
+from treegate.hwgen.meter.gateware.walker import WORD_BYTES, Walker, lane_bits
+from treegate.hwgen.meter.hashing import WORD_BITS, fold_address, fold_half
+
+# The addresses are folded as `hashing` says. The other fields are those of `packets.PACKET`.
+PACKET = data.StructLayout(
+    {
+        "ipv6": 1,
+        "src": WORD_BITS,
+        "dst": WORD_BITS,
+        "src_port": 16,
+        "dst_port": 16,
+        "protocol": 8,
+        "length": 16,
+        "ttl": 8,
+        "flags": 8,
+        "window": 16,
+    }
+)
+# Offsets within the IP header.
+_V4_LENGTH, _V4_FRAGMENT, _V4_TTL, _V4_PROTOCOL = 2, 6, 8, 9
+_V6_LENGTH, _V6_NEXT_HEADER, _V6_TTL = 4, 6, 7
+_ADDRESSES = {"src": (12, 8), "dst": (16, 24)}  # in IPv4, and in IPv6
+_FRAGMENT_OFFSET_BITS = 13
+_LENGTH_BITS = 16
+# Clocks from the walker's last beat: to gather, to choose, to add, to saturate and to check.
+_GATHERED, _CHOSEN = 2, 4
+_MEASURED = _CHOSEN + sum_latency(_LENGTH_BITS) + 2
+_CHECKED = _MEASURED + 1
+
+
+class Parser(wiring.Component):
+    """Parses one frame a clock at most, and never stalls.
+
+    - `in_valid`, `in_beat`, `last_offset`: what `Intake` gives.
+    - `valid`, `packet`: `latency_of` clocks after a frame's last beat, if it is a sound IP packet.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size, self._aligner, self._walker = size, Aligner(size), Walker(size)
+        self._walked = self._aligner.latency + self._walker.latency
+        super().__init__(
+            {
+                "in_valid": In(1),
+                "in_beat": In(beat_layout(size)),
+                "last_offset": In(OFFSET_BITS),
+                "valid": Out(1),
+                "packet": Out(PACKET),
+            }
+        )
+
+    @staticmethod
+    def latency_of(size: int) -> int:
+        return Aligner.latency + Walker.latency_of(size) + _CHECKED
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.aligner = aligner = self._aligner
+        m.submodules.walker = walker = self._walker
+        m.d.comb += [aligner.in_valid.eq(self.in_valid), aligner.in_beat.eq(self.in_beat)]
+        m.d.comb += [walker.in_valid.eq(aligner.valid), walker.in_beat.eq(aligner.beat)]
+
+        # From here on, time counts from the clock in which the walker gives a frame's last beat.
+        ended = Line(m, "ended", walker.valid & walker.beat.last, flags=True)
+        headers = _Headers(m, walker, self._size, ended)
+        ipv6, walk = Line(m, "ipv6", walker.beat.ipv6), Line(m, "walk", walker.walk)
+
+        def either(name: str, in_ipv4: Value, in_ipv6: Value) -> Any:
+            return register(m, name, Mux(ipv6[_GATHERED], in_ipv6, in_ipv4))
+
+        def give(name: str, value: Value, clock: int) -> None:
+            m.d.comb += self.packet[name].eq(Line(m, name, value)[_CHECKED - clock])
+
+        give("ipv6", ipv6[_GATHERED], _GATHERED)
+        give("ttl", either("ttl", headers.ip(_V4_TTL), headers.ip(_V6_TTL)), _GATHERED + 1)
+        for side in _ADDRESSES:
+            give(side, headers.address(side), _GATHERED + 1)
+        protocol = either("protocol", headers.ip(_V4_PROTOCOL), walk[_GATHERED].protocol)
+        give("protocol", protocol, _GATHERED + 1)
+
+        # The transport header counts only in TCP and UDP, and not in a later fragment.
+        has_offset = headers.ip(_V4_FRAGMENT, 2)[:_FRAGMENT_OFFSET_BITS].any()
+        whole = ~either("later", has_offset, walk[_GATHERED].later)
+        no_ports = register(m, "no_ports", ~(whole & is_any(protocol, (packets.TCP, packets.UDP))))
+        ports, has_ports_word = headers.transport("ports", 0)
+        options, has_options_word = headers.transport("tcp", packets.TCP_FLAGS_AT // WORD_BYTES)
+        is_tcp = whole & (protocol == packets.TCP) & register(m, "has_tcp", has_options_word)
+        no_tcp = register(m, "no_tcp", ~is_tcp)
+        for name, word, offset, absent in (
+            ("src_port", ports, 0, no_ports),
+            ("dst_port", ports, 2, no_ports),
+            ("flags", options, packets.TCP_FLAGS_AT, no_tcp),
+            ("window", options, packets.TCP_WINDOW_AT, no_tcp),
+        ):
+            field = number_at(word, offset % WORD_BYTES, len(self.packet[name]) // 8)
+            field = Line(m, f"raw_{name}", field)[_CHOSEN - _GATHERED]
+            give(name, register(m, name, field, zero=absent), _CHOSEN + 1)
+
+        length = self._length(m, headers, ipv6, walker.beat.tags)
+        give("length", length, _MEASURED)
+
+        # A packet is sound if its headers are all there, and its length covers them.
+        first = headers.ip(0)
+        header_words, version = first[:4], first[4:]
+        sound = either(
+            "sound",
+            (version == 4)
+            & (header_words >= packets.IPV4_BYTES // WORD_BYTES)
+            & headers.has(packets.IPV4_BYTES),
+            (version == 6) & ~walk[_GATHERED].open & headers.has(packets.IPV6_BYTES),
+        )
+        has_ports = Line(m, "has_ports_word", has_ports_word)[_CHOSEN - _GATHERED]
+        sound = Line(m, "sound", sound)[1] & (no_ports | has_ports)
+        sound = Line(m, "complete", sound)[_MEASURED - _CHOSEN]
+        needed = walk[_MEASURED].word
+        words, many_words = length[2:][: len(needed)], length[2 + len(needed) :].any()
+        equal_will_do = Line(m, "no_ports", no_ports)[_MEASURED - _CHOSEN]
+        covers = many_words | (Cat(equal_will_do, words) > Cat(0, needed))
+        m.d.sync += self.valid.eq(ended[_MEASURED] & sound & covers)
+        return m
+
+    def _length(self, m: Module, headers: _Headers, ipv6: Line, tags: Value) -> Value:
+        """The IP length, at `_MEASURED`."""
+        in_ipv4 = register(m, "length4", headers.ip(_V4_LENGTH, 2), zero=ipv6[_GATHERED])
+        in_ipv6 = register(m, "length6", headers.ip(_V6_LENGTH, 2), zero=~ipv6[_GATHERED])
+        may_be_empty = ipv6[_GATHERED] & (headers.ip(_V6_NEXT_HEADER) == packets.NO_NEXT_HEADER)
+        offloaded = (Cat(in_ipv4, in_ipv6) == 0) & ~register(m, "may_be_empty", may_be_empty)
+
+        # The stated length is then 0, so an OR puts the frame's in its place.
+        offloaded = register(m, "is_offloaded", offloaded)
+        stated = register(m, "stated4", in_ipv4) | register(m, "stated6", in_ipv6)
+        on_wire = Line(m, "last_offset", self.last_offset)[self._walked + _CHOSEN]
+        base = stated | Cat(on_wire & offloaded.replicate(OFFSET_BITS), Const(0, 2))
+        tags = Line(m, "tags", tags)[_CHOSEN]
+        less_ethernet = [Const((1 - at) % (1 << _LENGTH_BITS), _LENGTH_BITS) for at in IP_OFFSETS]
+        addend = one_of(
+            [
+                (ipv6[_CHOSEN] & ~offloaded, Const(packets.IPV6_BYTES, _LENGTH_BITS)),
+                *zip(tags & offloaded.replicate(len(tags)), less_ethernet, strict=True),
+            ]
+        )
+        total = slow_sum(m, "length", register(m, "base", base), register(m, "addend", addend))
+        is_stated = ~Line(m, "was_offloaded", offloaded)[1 + sum_latency(_LENGTH_BITS)]
+        length = Signal(_LENGTH_BITS, reset_less=True)
+        m.d.sync += length.eq(total[:-1])
+        with m.If(total[-1] & is_stated):
+            m.d.sync += length.eq(packets.MAX_LENGTH)
+        return length
+
+
+class _Headers:
+    """Registers that gather a frame's header fields as its beats pass.
+
+    Each holds its field `_GATHERED` clocks after the frame's last beat.
+    """
+
+    def __init__(self, m: Module, walker: Walker, size: int, ended: Line) -> None:
+        self._m, self._size, self._walker = m, size, walker
+        self._beat = register(m, "passing", walker.beat)
+        self._turns: dict[int, Value] = {}
+        self._stale = ended[_GATHERED]
+
+    def ip(self, offset: int, size: int = 1) -> Value:
+        """A number in the IP header."""
+        number = number_at(self._beat.data, offset % self._size, size)
+        return Value.cast(register(self._m, f"ip{offset}", number, when=self._turn(offset)))
+
+    def has(self, octets: int) -> Value:
+        """Whether the frame is IP, and has so many bytes from the IP header on."""
+        last = octets - 1
+        return self._seen(f"has{octets}", self._turn(last) & self._beat.keep[last % self._size])
+
+    def address(self, side: str) -> Value:
+        """One folded address, a clock later than the other fields."""
+        m, beat = self._m, self._beat
+        in_ipv4, in_ipv6 = _ADDRESSES[side]
+
+        def word(offset: int) -> Value:
+            return number_at(beat.data, offset % self._size, WORD_BYTES)
+
+        # The registers of the other IP version are held at 0.
+        plain = register(m, f"{side}4", word(in_ipv4), when=self._turn(in_ipv4), zero=beat.ipv6)
+        halves = [
+            register(
+                m,
+                f"{side}6_{at}",
+                fold_half(word(at), word(at + WORD_BYTES)),
+                when=self._turn(at),
+                zero=~beat.ipv6,
+            )
+            for at in (in_ipv6, in_ipv6 + 2 * WORD_BYTES)
+        ]
+        return Value.cast(register(m, f"{side}_folded", fold_address(*halves) ^ plain))
+
+    def transport(self, name: str, words_in: int) -> tuple[Value, Value]:
+        """A word of the transport header, and whether the frame reaches it.
+
+        For the first word that means all of it. Of a later one, absent bytes are 0.
+        """
+        m, walker, bits = self._m, self._walker, lane_bits(self._size)
+        place = (walker.walk.word + words_in)[: len(walker.walk.word)]
+        here = register(m, f"{name}_here", walker.valid & (place[bits:] == walker.index))
+        lane = register(m, f"{name}_lane", place[:bits])
+        word = register(m, name, pick(pieces(self._beat.data, WORD_BITS), lane), when=here)
+        if not words_in:
+            here &= pick(list(self._beat.keep[WORD_BYTES - 1 :: WORD_BYTES]), lane)
+        return word, self._seen(f"{name}_seen", here)
+
+    def _seen(self, name: str, now: Value) -> Value:
+        """Whether `now` held in any beat of the frame."""
+        seen = Signal(name=name)
+        self._m.d.sync += seen.eq(now | seen & ~self._stale)
+        return seen
+
+    def _turn(self, offset: int) -> Value:
+        """Whether the passing beat is the one with this byte of the IP header."""
+        index, walker = offset // self._size, self._walker
+        if index not in self._turns:
+            is_it = walker.valid & (walker.index == index)
+            self._turns[index] = register(self._m, f"is_beat{index}", is_it)
+        return self._turns[index]
