@@ -64,14 +64,18 @@ def run_design(
 
 def icarus_bench(design: Design, tool: Icarus, timeout: float, waveform: bool) -> list[str | Path]:
     """The command that runs the harness under cocotb."""
-    files = _sources(design, "harness.v", waveform)
-    command = [str(tool.folder / "iverilog"), "-g2012", "-s", _top(design), "-o", _PRODUCT, *files]
+    bench = icarus_program(_sources(design, "harness.v", waveform), _top(design), tool, timeout)
+    return [tool.folder / "vvp", "-n", "-m", cocotb.lib_entry("vpi", "icarus"), bench]
+
+
+def icarus_program(files: Mapping[str, str], top: str, tool: Icarus, timeout: float) -> Path:
+    """Verilog `files`, by name, compiled for `vvp`."""
+    command = [str(tool.folder / "iverilog"), "-g2012", "-s", top, "-o", _PRODUCT, *files]
 
     def build(folder: Path) -> None:
         run_design(command, folder, timeout, environment(tool.folder))
 
-    bench = _cached(files, [tool, command], build)
-    return [tool.folder / "vvp", "-n", "-m", cocotb.lib_entry("vpi", "icarus"), bench]
+    return _cached(files, [tool, command], build)
 
 
 def verilator_bench(
@@ -95,6 +99,12 @@ def verilator_loop(design: Design, tool: Verilator, timeout: float, optimize: bo
     """The program in `loop.cpp`. Optimizing takes longer than it saves on few flows."""
     recipe = _Recipe(Path(__file__).with_name("loop.cpp").read_text(), "-O1" if optimize else "-O0")
     return _verilated(_sources(design, "loop.v", False), _top(design), tool, recipe, timeout)
+
+
+def verilator_program(files: Mapping[str, str], top: str, tool: Verilator, timeout: float) -> Path:
+    """A program that turns the clock `aclk` of a test bench until the bench finishes."""
+    recipe = _Recipe(Path(__file__).with_name("clock.cpp").read_text(), "-O0")
+    return _verilated(files, top, tool, recipe, timeout)
 
 
 def _top(design: Design) -> str:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.engines.base import Engine
 from treegate.hwgen.engines.registry import ENGINES
+from treegate.hwgen.meter.gateware.verilog import detector_name, detector_verilog
+from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
@@ -21,11 +23,13 @@ class Design:
     """`model` is the plain scikit-learn estimator, and `modules` is Verilog by module name.
 
     The core and its wrapper come first; any further module follows those that it uses.
+    Only a design that was learned from packet captures has a `detector`.
     """
 
     interface: Interface
     model: Any
     modules: Mapping[str, str]
+    detector: Plan | None = None
 
     @property
     def core(self) -> str:
@@ -43,6 +47,11 @@ class Design:
     def with_module(self, name: str, verilog: str) -> Self:
         """The design with one module added or replaced. Its name starts with the design's."""
         return replace(self, modules={**self.modules, name: verilog})
+
+    def with_detector(self, plan: Plan) -> Self:
+        """The design with a parser and a flow table in front of its core: see `meter.plan`."""
+        verilog = detector_verilog(plan, self.interface)
+        return replace(self.with_module(detector_name(self.interface), verilog), detector=plan)
 
     @cached_property
     def trees(self) -> Trees:

@@ -1,13 +1,16 @@
 """`manifest.json`: a bundle's interface as other programs read it."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta, Struct
 
 from treegate.hwgen.engines.registry import ENGINES
+from treegate.hwgen.meter.features import Settings
+from treegate.hwgen.meter.plan import Plan, slot_for
 from treegate.hwgen.model.capacity import Capacity
+from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.limits import EngineName
 from treegate.hwgen.model.ports import KINDS, Input
@@ -59,6 +62,30 @@ class _Outside(Struct, omit_defaults=True):
     reload: _Reload | None = None
 
 
+class Detector(Struct):
+    """How a detector measures flows, and its size. `slot_bits` follows from the model."""
+
+    packets: int
+    idle: float
+    bus: int
+    slots: int
+    unjudged_class: int
+    slot_bits: int
+
+    @classmethod
+    def of(cls, plan: Plan) -> Self:
+        slot = plan.slot
+        size = plan.bus, plan.slots
+        return cls(slot.packets, slot.settings.idle, *size, plan.unjudged_class, slot.bits)
+
+    def plan(self, interface: Interface, trees: Trees) -> Plan:
+        """ValueError if it does not suit the core."""
+        slot = slot_for(interface, trees, Settings(self.packets, self.idle))
+        if self.unjudged_class not in range(len(interface.classes)):
+            raise ValueError(f"it has no class {self.unjudged_class}")
+        return Plan(slot, self.bus, self.slots, self.unjudged_class)
+
+
 class Contents(Struct):
     """The rest: what was measured, the Verilog modules, and each file's SHA-256 as written."""
 
@@ -66,6 +93,7 @@ class Contents(Struct):
     figures: dict[str, Any]
     modules: list[Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_]+\Z")]] = []
     files: dict[str, str] = {}
+    detector: Detector | None = None
 
 
 def describe(interface: Interface) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.bundle.manifest import MANIFEST, describe, parse
+from treegate.hwgen.bundle.manifest import MANIFEST, Detector, describe, parse
 from treegate.hwgen.engines.registry import ENGINES
 from treegate.hwgen.host.folder import locked, publish
 from treegate.hwgen.model.storage import dump_model, load_model
@@ -38,6 +40,8 @@ def write_bundle(
     files = {name: text.encode() for name, text in design.verilog.items()}
     files |= {MODEL: dump_model(design.model), **extras}
     contents = {"modules": list(design.modules), "figures": figures}
+    if design.detector:
+        contents["detector"] = msgspec.to_builtins(Detector.of(design.detector))
     publish(folder, files, MANIFEST, describe(design.interface) | contents)
 
 
@@ -80,4 +84,9 @@ def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
     features = list(interface.columns)
     if list(getattr(model, "feature_names_in_", features)) != features:
         raise ValueError(f"{folder / MODEL} names its features otherwise than {MANIFEST} does")
+    if contents.detector:
+        try:
+            design = replace(design, detector=contents.detector.plan(interface, design.trees))
+        except ValueError as error:
+            raise ValueError(f"{folder / MANIFEST} cannot be used: {error}") from error
     return Bundle(folder, design, contents.figures, contents.files)

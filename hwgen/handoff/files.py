@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.gateware.verilog import TIMESCALE
+from treegate.hwgen.handoff.detector import bench_files, detector_facts
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
@@ -50,7 +51,8 @@ def handoff_files(
 
     def fill(template: str, **values: Any) -> str:
         reload = interface.capacity and _reload(design)
-        return _render(template, design, files=names, reload=reload, **values)
+        detector = detector_facts(design)
+        return _render(template, design, files=names, reload=reload, detector=detector, **values)
 
     # The golden flows reach every leaf. That shows a tree's classes, but not an ensemble's.
     given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
@@ -65,7 +67,7 @@ def handoff_files(
         "sdc": fill("constraints", period=period, tool="Quartus, Radiant or any reader of SDC"),
     }
     image = {image_name(interface.name): design.image} if interface.capacity else {}
-    return {names[job]: text.encode() for job, text in texts.items()} | image
+    return {names[job]: text.encode() for job, text in texts.items()} | image | bench_files(design)
 
 
 def data_sheet_tables(design: Design) -> str:

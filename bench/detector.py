@@ -1,0 +1,135 @@
+"""The detector against its targets.
+
+    python bench/detector.py cost CAPTURES [-k 6] [--timing]
+    python bench/detector.py table
+    python bench/detector.py mutants [--mutants 60]
+
+`cost` builds from labelled captures, and sets the detector beside the same one at full widths. LUTs
+are counted on xc7, and clock rates are routed on an ECP5. `table` loads and floods the twin.
+`mutants` changes one operator of the parser or the table, and replays the directed frames.
+Exits 1 if a target is missed.
+"""
+
+import argparse
+import random
+import re
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import treegate
+from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.cost.synthesis import count_cells
+from treegate.hwgen.cost.targets import TARGETS
+from treegate.hwgen.cost.timing import clock_rate
+from treegate.hwgen.meter.features import Settings
+from treegate.hwgen.meter.plan import Plan
+from treegate.hwgen.meter.slot import Slot
+from treegate.hwgen.meter.twin import Twin
+from treegate.sim import toolchain
+from treegate.sim.replay import replay
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.detectors import checksum_detector, flows_of
+
+TOP = "classifier_detector"
+MOST_LUTS, MOST_SLOT_BITS, LEAST_MHZ = 1500, 60, 156.25
+MOST_WITHOUT_SLOT, LEAST_KEPT = 0.01, 0.99
+SWAPS = {" & ": " | ", " | ": " & ", " ^ ": " | ", " == ": " != ", " + ": " - "}
+
+
+def cost(captures: Path, k: int, timing: bool) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        built = treegate.build(captures, folder, k=k)
+    design, plan = built.design, built.design.detector
+    print(f"{', '.join(built.features)}: {built.accuracy:.2%}, a core of {built.luts} LUTs")
+    print(built.table)
+    full = Slot.of(dict.fromkeys(built.features), plan.slot.settings)
+    met = built.passed and plan.slot.bits <= MOST_SLOT_BITS
+    print("| Bus | Slots hold | Bits a slot | LUTs | Flip-flops | 18-kbit RAMs | MHz |")
+    for bus, slot in ((64, plan.slot), (64, full), (512, plan.slot), (8, plan.slot)):
+        verilog = design.core + design.with_detector(replace(plan, bus=bus, slot=slot)).modules[TOP]
+        area = count_cells(verilog, TOP, TARGETS["xc7"])
+        mhz = clock_rate(verilog, TOP, TARGETS["ecp5"]) if timing and bus >= 64 else None
+        holds = "full widths" if slot is full else "codes"
+        cells = bus, holds, slot.bits, area.luts, area.flip_flops, area.block_rams, mhz or ""
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        if (bus, slot) == (64, plan.slot):
+            met &= area.luts <= MOST_LUTS and (mhz is None or mhz >= LEAST_MHZ)
+    return met
+
+
+def random_flows(count: int, generator: np.random.Generator) -> np.ndarray:
+    flows = flows_of(generator.integers(1 << 31, size=count))
+    flows["src_port"] = generator.integers(1024, 1 << 16, size=count)
+    return flows
+
+
+def table() -> bool:
+    generator, met = np.random.default_rng(0), True
+    print("| Slots | No slot at half load | With turnover | At full load | Kept in a flood |")
+    for slots in (256, 4096, 1 << 16, 1 << 20):
+        plan = Plan(Slot.of({"packets": None}, Settings()), slots=slots)
+        runs = []
+        for _ in range(max(1, (1 << 16) // slots)):
+            # Each flow sends twice, so that it is established.
+            half, rest = (random_flows(slots // 2, generator) for _ in range(2))
+            twin = Twin(plan)
+            lost = ~twin.read_packets(half.repeat(2)).known[1::2]
+            lost_later = ~twin.read_packets(rest.repeat(2)).known[1::2]
+
+            twin = Twin(plan)
+            twin.read_packets(half.repeat(2))
+            for _ in range(10):
+                twin.read_packets(random_flows(slots, generator))
+            kept = twin.read_packets(half).features[~lost, 0] == 3
+
+            # Flows come at the rate that keeps half of the slots alive.
+            twin, lifetime = Twin(plan), (plan.slot.idle_ticks + 0.5) * (1 << plan.slot.tick_bits)
+            flows = random_flows(2 * slots, generator)
+            flows["time"] = np.arange(len(flows)) * lifetime / (slots // 2)
+            turned_away = ~twin.read_packets(flows.repeat(2)).known[1::2][slots:]
+            full = (lost.mean() + lost_later.mean()) / 2
+            runs.append((lost.mean(), turned_away.mean(), full, kept.mean()))
+        shares = np.mean(runs, axis=0)
+        print(f"| {slots:,} |", " | ".join(f"{share:.3%}" for share in shares), "|", flush=True)
+        met &= shares[0] < MOST_WITHOUT_SLOT and shares[-1] >= LEAST_KEPT
+    return met
+
+
+def mutants(count: int) -> bool:
+    """A mutant that is not caught is printed, since it may behave just as the original does."""
+    chance, tool = random.Random(0), toolchain.verilator()
+    names = ("protocol", "bytes", "bwd_min_length", "fwd_max_window", "bwd_psh", "fwd_max_ttl")
+    for bus in (64, 512):
+        design: Design = checksum_detector(bus, names=names)
+        text = design.modules[TOP]
+        start, end = text.index("// Intake"), text.index("// Fold the packet")
+        pattern = re.compile("|".join(map(re.escape, SWAPS)))
+        caught = 0
+        for site in chance.sample(list(pattern.finditer(text, start, end)), count // 2):
+            mutant = text[: site.start()] + SWAPS[site[0]] + text[site.end() :]
+            if all(c.passed for c in replay(design.with_module(TOP, mutant), [tool], [], 300)):
+                line = text.rfind("\n", 0, site.start()) + 1
+                marked = f"{text[line : site.start()]} <<{site[0]}>> "
+                print("not caught:", (marked + text[site.end() :].partition("\n")[0]).strip())
+            else:
+                caught += 1
+        print(f"{bus} bits: {caught} of {count // 2} mutants caught", flush=True)
+    return True
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    jobs = parser.add_subparsers(required=True)
+    for job in (cost, table, mutants):
+        jobs.add_parser(job.__name__).set_defaults(job=job)
+    jobs.choices["cost"].add_argument("captures", type=Path)
+    jobs.choices["cost"].add_argument("-k", type=int, default=6)
+    jobs.choices["cost"].add_argument("--timing", action="store_true")
+    jobs.choices["mutants"].add_argument("--mutants", dest="count", type=int, default=60)
+    arguments = vars(parser.parse_args())
+    sys.exit(not arguments.pop("job")(**arguments))
