@@ -11,6 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal, cast, get_args
 
 from treegate.hwgen.meter.features import Settings
+from treegate.hwgen.meter.limits import DEFAULT_BUS, DEFAULT_SLOTS, check_size
 from treegate.hwgen.options import Hardware, TargetName
 from treegate.keywords import (
     File,
@@ -209,7 +210,18 @@ class SimulatorOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(FitOptions, CoreOptions):
+class DetectorOptions(Options):
+    HEADING = "captures"
+
+    bus: Annotated[int, "the bits of the detector's frame bus, 8 to 512"] = DEFAULT_BUS
+    slots: Annotated[int, "the flows that the detector's table holds"] = DEFAULT_SLOTS
+
+    def validate(self) -> None:
+        check_size(self.bus, self.slots)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(FitOptions, CoreOptions, DetectorOptions):
     """All that decides which core comes of some flows and features."""
 
 
@@ -229,7 +241,7 @@ class BuildOptions(DataOptions, RankOptions, TrainOptions, SimulatorOptions):
             raise ValueError("`features` is taken as given, with no `k` and no ranking option")
         if self.within and (ranks or self.features):
             raise ValueError("`within` keeps the core's features, so it ranks and takes no others")
-        if self.within and (hardware := self.given(CoreOptions)):
+        if self.within and (hardware := self.given(CoreOptions) | self.given(DetectorOptions)):
             raise ValueError(
                 f"`within` keeps the core's hardware, so it takes no `{min(hardware)}`"
             )

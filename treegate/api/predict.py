@@ -2,14 +2,17 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import open_bundle
 from treegate.keywords import keywords
 from treegate.options import PredictOptions
+from treegate.stages.detect import frame_verdicts, read_captures
 from treegate.stages.read import read_inputs
 
 log = logging.getLogger(__name__)
@@ -17,18 +20,25 @@ log = logging.getLogger(__name__)
 
 @keywords(PredictOptions)
 def predict(options: PredictOptions) -> NDArray[Any]:
-    """Each flow's label, in file order. A flow that the core's ports cannot carry is refused."""
+    """Each flow's label, in file order. A flow that the core's ports cannot carry is refused.
+
+    Given captures, it is each frame's label, as the bundle's detector gives it after a reset.
+    """
     design = open_bundle(options.bundle).design
-    interface = design.interface
-    verdicts, unseen = [np.zeros(0, dtype=np.intp)], Counter[str]()
+    captures = read_captures(options.flows, design)
+    batches = frame_verdicts(design, captures) if captures else _flow_verdicts(design, options)
+    return np.asarray(design.model.classes_[np.concatenate([np.zeros(0, np.intp), *batches])])
+
+
+def _flow_verdicts(design: Design, options: PredictOptions) -> Iterator[NDArray[np.intp]]:
+    interface, unseen = design.interface, Counter[str]()
     for batch in read_inputs(options.flows, interface, options):
         rows = interface.code(batch)
         interface.encode(rows)  # for its refusals
-        verdicts.append(design.verdicts(rows))
+        yield design.verdicts(rows)
         for port, codes in zip(interface.inputs, rows.T, strict=True):
             unseen[port.feature] += port.unseen(codes)
     for feature, count in (+unseen).items():
         log.warning(
             "%s flows have a value of %r that has no code of its own", f"{count:,}", feature
         )
-    return np.asarray(design.model.classes_[np.concatenate(verdicts)])

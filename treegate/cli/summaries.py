@@ -44,7 +44,19 @@ def result(built: Result) -> Iterator[str]:
         yield from cost(built.cost)
     clocks = f"{interface.latency} clock" + "s" * (interface.latency > 1)
     yield f"Latency       {clocks}, {interface.stream_latency} through the wrapper"
+    yield from _table(built)
     yield from _outcome(built)
+
+
+def _table(built: Result) -> Iterator[str]:
+    if plan := built.design.detector:
+        slots = f"{plan.slots:,} slots of {plan.slot.bits} bits"
+        features = f"{plan.slot.feature_bits} of them for features"
+        yield f"Flow table    {slots}, {features}, on a bus of {plan.bus} bits"
+        yield f"              it sees a flow's first {plan.slot.packets} packet(s), and no more"
+    if effect := built.table:
+        changed = f"{effect.changed:,} of {effect.packets:,} verdicts on the captures"
+        yield f"              it changes {changed}; {effect.untracked:,} packets find no slot"
 
 
 def _outcome(built: Result) -> Iterator[str]:
@@ -53,6 +65,8 @@ def _outcome(built: Result) -> Iterator[str]:
     elif found.passed:
         flows, directed = found.flows, found.directed_flows
         yield f"Verified      {flows:,} flows and {directed:,} directed ones, no mismatch"
+        if found.frames:
+            yield f"              and {found.frames:,} captured frames through the detector"
     else:
         yield from [*found.lines(), "No bundle was written."]
         return
@@ -95,6 +109,9 @@ def cost(found: Cost) -> Iterator[str]:
 
     yield f"Core          {line(found.core, found.mhz)} on {found.target}"
     yield f"Wrapper       {line(found.wrapper, found.stream_mhz)}"
+    if found.meter and found.detector:
+        yield f"Meter         {line(found.meter, None)}"
+        yield f"Detector      {line(found.detector, found.detector_mhz)}, meter and core together"
 
 
 def estimate(found: Estimate) -> Iterator[str]:

@@ -14,6 +14,7 @@ from treegate.hwgen.model.interface import Label
 from treegate.hwgen.model.tree import LEAF
 from treegate.records import Record
 from treegate.results.cost import Cost
+from treegate.results.detector import TableEffect
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
 from treegate.results.scores import Scores
@@ -28,7 +29,7 @@ class Result(Record):
     `scores`, `left_out`, `origin`, `ranking` and `trials` come from `build`. From `generate` come
     `changed`, the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's
     model agrees with the user's original, and the flows compared. `cost` and `verification` are
-    `None` where `generate` did not check the core.
+    `None` where `generate` did not check the core. `table` comes from a `build` on captures.
     """
 
     folder: Path
@@ -43,6 +44,7 @@ class Result(Record):
     trials: Trials | None = None
     changed: int | None = None
     agreement: tuple[int, int] | None = None
+    table: TableEffect | None = None
 
     @property
     def passed(self) -> bool:
@@ -59,6 +61,11 @@ class Result(Record):
     @property
     def luts(self) -> int | None:
         return self.cost.core.luts if self.cost else None
+
+    @property
+    def slot_bits(self) -> int | None:
+        """All that a detector stores for one flow."""
+        return self.design.detector.slot.bits if self.design.detector else None
 
     @property
     def leaves(self) -> int:
@@ -96,6 +103,8 @@ class Result(Record):
             **(self.trials.figures() if self.trials else {}),
             "supply": self.supply,
             **self.design.engine.figures(),
+            "slot_bits": self.slot_bits,
+            "table": self.table and self.table.to_dict(),
         }
         return {name: value for name, value in figures.items() if value is not None}
 

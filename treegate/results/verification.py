@@ -50,6 +50,7 @@ class Verification(Record):
 
     `mismatches` counts wrong verdicts, counterexamples and faults, so it is 0 only on a pass.
     `examples` are the first flows that failed, and `failures` the folder where they were saved.
+    `frames` is None without a detector, and else counts the captured frames that went through it.
     """
 
     flows: int
@@ -59,6 +60,7 @@ class Verification(Record):
     checks: tuple[Check, ...]
     examples: tuple[Mismatch, ...] = ()
     failures: Path | None = None
+    frames: int | None = None
 
     @property
     def passed(self) -> bool:
@@ -82,6 +84,7 @@ class Verification(Record):
             "checks": [{name: getattr(check, name) for name in fields} for check in self.checks],
             "examples": self.examples,
             "failures": self.failures,
+            **({} if self.frames is None else {"frames": self.frames}),
         }
 
     def lines(self) -> list[str]:
@@ -93,6 +96,8 @@ class Verification(Record):
             f"{self.directed_flows:,} directed flows reach {hit.leaves_hit:,} of {hit.leaves:,} "
             f"leaves, and both sides of {hit.thresholds_hit:,} of {hit.thresholds:,} thresholds",
         ]
+        if self.frames:
+            lines.append(f"{self.frames:,} captured frames went through the detector")
         for tool in dict.fromkeys(check.tool for check in self.checks):
             checks = [check for check in self.checks if check.tool == tool]
             if passed := [check.test.replace("_", " ") for check in checks if check.passed]:

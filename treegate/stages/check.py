@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -19,24 +20,33 @@ from treegate.sim.directed import coverage, directed_words, distinct
 from treegate.sim.handoff import check_handoff
 from treegate.sim.proof import prove
 from treegate.sim.reload import Load, run_reloads
+from treegate.sim.replay import CAPTURES, replay
 from treegate.sim.simulate import TESTS
 from treegate.sim.suite import find_simulators, simulate
 from treegate.sim.toolchain import Simulator
+from treegate.stages.detect import Captures
 from treegate.stages.explain import explain
 
 log = logging.getLogger(__name__)
 
 
 def check_bundle(
-    bundle: Bundle, flows: Iterable[pd.DataFrame] | None, options: VerifyOptions
+    bundle: Bundle,
+    flows: Iterable[pd.DataFrame] | None,
+    options: VerifyOptions,
+    captures: Captures | None = None,
 ) -> tuple[Verification, Flows]:
     """What the checks find in a bundle as it stands, and the flows that the cocotb tests got."""
     design = bundle.design
     if flows is not None:
         flows = _not_empty(flows)
-    return _check(
+    result, benched = _check(
         design, flows, bundle, _load(bundle), options.sim, options.formal, options.timeout
     )
+    result = _with_replays(result, design, captures or (), options.sim, options.timeout)
+    if captures is not None and result.passed and not result.frames:
+        raise ValueError("the captures hold no frames")
+    return result, benched
 
 
 def check_design(
@@ -46,13 +56,15 @@ def check_design(
     sim: Simulator | None = None,
     formal: bool = False,
     running: Design | None = None,
+    captures: Captures = (),
 ) -> Verification:
     """The same for a design that is not yet written, on batches of raw flows. It saves nothing.
 
     A reloadable design's image is loaded into the Verilog of `running`, or else into its own.
     """
     load = Load(running or design, design.image) if design.interface.capacity else None
-    return _check(design, flows, None, load, sim, formal, VerifyOptions.timeout)[0]
+    result = _check(design, flows, None, load, sim, formal, VerifyOptions.timeout)[0]
+    return _with_replays(result, design, captures, sim, VerifyOptions.timeout)
 
 
 def bundle_extras(design: Design, figures: Mapping[str, Any]) -> dict[str, bytes]:
@@ -105,6 +117,21 @@ def _check(
         examples=tuple(_examples(design, checks)),
     )
     return result, simulation.benched
+
+
+def _with_replays(
+    result: Verification, design: Design, captures: Captures, sim: Simulator | None, timeout: float
+) -> Verification:
+    """`result`, with the checks of the design's detector if it has one."""
+    if design.detector is None:
+        return result
+    checks = replay(design, find_simulators(sim), captures, timeout)
+    return replace(
+        result,
+        checks=(*result.checks, *checks),
+        mismatches=result.mismatches + sum(not check.passed for check in checks),
+        frames=max((c.flows for c in checks if c.test.startswith(CAPTURES)), default=0),
+    )
 
 
 def _not_empty(batches: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:

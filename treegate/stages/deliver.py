@@ -26,6 +26,7 @@ from treegate.results.verification import Verification
 from treegate.sim.suite import find_simulators
 from treegate.sim.toolchain import Simulator
 from treegate.stages.check import bundle_extras, check_design, extra_names
+from treegate.stages.detect import Captures, sample_captures, table_effect
 from treegate.stages.measure import measure
 from treegate.stages.ports import saturating
 from treegate.stages.score import held_out
@@ -58,15 +59,19 @@ def deliver(
     sim: Simulator | None,
     running: Design | None = None,
     count: bool = True,
+    captures: Captures = (),
 ) -> Result:
     """Verify the draft's design on `flows` and `count` its cells; write it only if it passes.
 
     `running` is the reloadable core, if any, into which the design is going to be loaded. The
     cost is then that core's, whose count is as a rule in the cache.
+    A detector is also verified on `captures`.
     """
 
     def verified() -> Verification:
-        verification = check_design(draft.design, flows, sim=sim, running=running)
+        verification = check_design(
+            draft.design, flows, sim=sim, running=running, captures=captures
+        )
         log.info("Waiting for synthesis")
         return verification
 
@@ -94,9 +99,11 @@ def deliver_trained(
     else:
         chosen = dataset.select(column.name for column in trained.columns)
     names = {feature.name for feature in chosen}
+    captures = sample_captures(options.flows, trained.design)
     draft = Result(
         Path(options.output),
         trained.design,
+        table=table_effect(trained.design, captures),
         scores=trained.scores,
         supply={feature.name: feature.supply for feature in chosen if feature.supply},
         left_out={name: why for name, why in dataset.left_out.items() if name not in names},
@@ -105,7 +112,9 @@ def deliver_trained(
         trials=trials_of([trained, *other_folds], dataset, chosen, options),
     )
     flows = held_out(trained.design, dataset, chosen)
-    return deliver(draft, trained.columns, flows, options, options.sim, trained.running)
+    return deliver(
+        draft, trained.columns, flows, options, options.sim, trained.running, captures=captures
+    )
 
 
 def write_result(result: Result, columns: Sequence[Column]) -> None:

@@ -21,6 +21,7 @@ from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import from_sklearn
 from treegate.options import TrainOptions
 from treegate.results.scores import Scores
+from treegate.stages.detect import add_detector, check_detector
 from treegate.stages.ports import column_of, with_widths
 from treegate.stages.score import score
 from treegate.stages.within import columns_of, design_within, features_within
@@ -58,6 +59,7 @@ def train(
     `within` is a reloadable bundle whose ports and capacity the tree must keep to.
     """
     check_training(options)
+    check_detector(dataset, options, within and within.design)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
     if within is None:
         columns = with_widths(list(map(column_of, features)), options.width, known)
@@ -81,7 +83,9 @@ def train(
         if within is not None:
             return design_within(within, trees[0], dataset.classes.tolist(), names)
         model = model_of(trees, dataset.classes, len(columns), names)
-        return compile_model(model, columns, **options.given(Hardware))
+        return add_detector(
+            compile_model(model, columns, **options.given(Hardware)), dataset, options
+        )
 
     try:
         design = compiled(trees)

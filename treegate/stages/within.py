@@ -68,8 +68,9 @@ def design_within(
     running: Bundle, tree: Tree, classes: Sequence[Label], names: Sequence[str]
 ) -> Design:
     """The running core with another tree, which may have only some of its features and classes."""
-    interface = running.design.interface
-    return compile_within(_adopted(tree, classes, names, running.design), interface)
+    interface, plan = running.design.interface, running.design.detector
+    design = compile_within(_adopted(tree, classes, names, running.design), interface)
+    return design.with_detector(plan) if plan else design
 
 
 def columns_of(running: Bundle) -> list[Column]:
