@@ -18,12 +18,14 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from treegate.rank.filters import apply_filters
 from treegate.rank.table import Floats, Table
-from treegate.rank.validation import Curve, validate
+from treegate.rank.validation import Curve
 
 logger = logging.getLogger(__name__)
 
 # A search for k that has not settled by this size takes the best size that it has seen.
 DEEPEST = 40
+# The filter that always runs.
+_CONSTANT = "single-valued"
 
 Size = int | Literal["auto", "paper"]
 
@@ -38,6 +40,7 @@ class Selector(SelectorMixin, BaseEstimator):
         k: How many to keep. "auto" is the fewest that cross-validation cannot tell from the
             best, in accuracy or in any class's recall. "paper" is the method's published rule.
         filters: Names from `FILTERS`. What they drop ranks last, so every k stays possible.
+            Constant columns are always dropped, and rank last of all.
         require: Columns, by index or name, that rank first whatever they score.
         random_state: The seed. The result does not depend on the number of joblib workers.
 
@@ -63,21 +66,27 @@ class Selector(SelectorMixin, BaseEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        subclasses: ArrayLike | None = None,
     ) -> Self:
-        """Rank the columns of `X`, which may hold gaps. Validation parts none of the `groups`."""
+        """Rank the columns of `X`, which may hold gaps. Validation parts none of the `groups`.
+
+        `subclasses` are finer classes, such as the kinds of attack where `y` says only "attack".
+        The features that a rare one needs are kept.
+        """
         with warnings.catch_warnings(action="ignore"):  # about constant columns and tiny classes
-            table = self._table(X, y, sample_weight, groups)
+            table = self._table(X, y, sample_weight, groups, subclasses)
             columns = range(self.n_features_in_)
             names = [str(name) for name in getattr(self, "feature_names_in_", columns)]
             required = self._required(names)
             self._check_size(len(required))
             self.correlation_ = table.correlation
-            self.dropped_ = apply_filters(table, self._filters(), required, names)
+            self.dropped_ = apply_filters(table, (*self._filters(), _CONSTANT), required, names)
             kept = [column for column in columns if column not in self.dropped_]
             self.scores_ = np.full(len(columns), np.nan)
             if kept:
                 self.scores_[kept] = self._score(table, kept)
-            by_score = np.argsort(-self.scores_, kind="stable").tolist()  # NaN sorts last
+            is_constant = ~table.codes.any(axis=1)
+            by_score = np.lexsort((-self.scores_, is_constant)).tolist()  # NaN sorts last
             self._search(table, list(dict.fromkeys(required + by_score)), len(required))
         return self
 
@@ -85,7 +94,7 @@ class Selector(SelectorMixin, BaseEstimator):
         """A finite score for each of `columns`, higher for a better one."""
         return np.zeros(len(columns))
 
-    def _refine(self, table: Table, order: list[int], size: int, required: int) -> list[int]:
+    def _refine(self, curve: Curve, order: list[int], size: int, required: int) -> list[int]:
         """`order`, with the best set of `size` first. Called for each size in turn."""
         return order
 
@@ -103,12 +112,12 @@ class Selector(SelectorMixin, BaseEstimator):
         if self.k == "paper":
             wanted = self._paper_size(table, order, least)
         last_auto = max(least, min(kept, DEEPEST))
-        curve = Curve(table, validate(table, order[: max(kept, 1)]))
+        curve = Curve(table, order[: max(kept, 1)])
         orders = {}
         for size in range(least, (wanted or last_auto) + 1):
             logger.info("Ranking: trying sets of %d", size)
             if required < size <= kept:
-                order = self._refine(table, order, size, required)
+                order = self._refine(curve, order, size, required)
             orders[size] = order
             curve.add(order[:size])
             curve.settled |= size == last_auto
@@ -121,19 +130,29 @@ class Selector(SelectorMixin, BaseEstimator):
         self.accuracy_ = {size: outcome.accuracy for size, outcome in curve.outcomes.items()}
 
     def _table(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, groups: ArrayLike | None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        groups: ArrayLike | None,
+        subclasses: ArrayLike | None,
     ) -> Table:
         values, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         weight = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
         used = weight > 0
-        classes, labels = np.unique(labels[used], return_inverse=True)
-        if len(classes) < 2:
+        self.classes_, labels = np.unique(labels[used], return_inverse=True)
+        if len(self.classes_) < 2:
             raise ValueError("ranking needs two classes or more, and the rows hold one class")
         seed = check_random_state(self.random_state).randint(2**30)
-        check_consistent_length(values, groups)
-        numbers = None if groups is None else np.unique_inverse(groups).inverse_indices[used]
-        return Table.group(values[used], labels, weight[used], seed, numbers)
+        check_consistent_length(values, groups, subclasses)
+        numbers = (
+            None if each is None else np.unique_inverse(each).inverse_indices[used]
+            for each in (groups, subclasses)
+        )
+        return Table.group(
+            values if used.all() else values[used], labels, weight[used], seed, *numbers
+        )
 
     def _required(self, names: list[str]) -> list[int]:
         places: dict[int | str, int] = {name: place for place, name in enumerate(names)}

@@ -1,15 +1,17 @@
 """Selectors that judge whole sets, by the trees that can be built on them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from treegate.rank.base import Selector
+from treegate.rank.plateau import next_feature
 from treegate.rank.table import Floats, Table
-from treegate.rank.validation import merits, training_weights
+from treegate.rank.validation import Curve, earnings, merit
 
 # The accuracy that one input bit must buy: 0.03 points for a 32-bit counter.
 BIT_COST = 1e-5
@@ -20,9 +22,18 @@ MOST_SUBSETS = 20_000
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class SetSelector(Selector):
-    """A selector that takes the set with fewer `bits` (one count a column) at equal accuracy."""
+    """A selector that judges whole sets.
 
-    bits: Sequence[int] | None = None
+    Parameters:
+        bits: One count a column. At equal accuracy, the set with fewer wins.
+        class_weight: What a flow of each named class counts for when sets compete; others count 1.
+    """
+
+    bits: Sequence[float] | None = None
+    class_weight: Mapping[Any, float] | None = None
+
+    def _stakes(self) -> Floats:
+        return np.array([(self.class_weight or {}).get(c, 1.0) for c in self.classes_.tolist()])
 
     def _costs(self, sets: Sequence[Sequence[int]]) -> Floats:
         bits = np.zeros(self.n_features_in_) if self.bits is None else np.asarray(self.bits)
@@ -41,37 +52,42 @@ class ForwardSelector(SetSelector):
     The candidates race: all are tried with trees fitted on one fold, and ever fewer of the best
     go through the folds of a cross-validation. `scores_` holds what each feature added to the
     merit, which is about the accuracy, or what it would have added in the last race.
+    Where the winner adds little, it looks for a pair of features or a rare class's: see `plateau`.
     """
 
-    def _refine(self, table: Table, order: list[int], size: int, required: int) -> list[int]:
+    def _refine(self, curve: Curve, order: list[int], size: int, required: int) -> list[int]:
         chosen = order[: size - 1]
         candidates = np.array(sorted(self._kept(order[size - 1 :])))
         sets = [[*chosen, candidate] for candidate in candidates]
-        merit = _race(table, sets, self._costs(sets))
-        self.scores_[candidates] = merit - self.scores_[chosen].sum()
-        places = np.argsort(-merit, kind="stable")
-        return list(dict.fromkeys(chosen + candidates[places].tolist() + order))
+        merits = _race(curve.table, sets, self._costs(sets), self._stakes())
+        self.scores_[candidates] = merits - self.scores_[chosen].sum()
+        best_first = candidates[np.argsort(-merits, kind="stable")].tolist()
+        return list(
+            dict.fromkeys([*chosen, next_feature(curve, chosen, best_first), *best_first, *order])
+        )
 
 
-def _race(table: Table, sets: list[list[int]], costs: Floats) -> Floats:
+def _race(table: Table, sets: list[list[int]], costs: Floats, stakes: Floats) -> Floats:
     """The best set's merit; for each other, that less how far behind it was when it dropped out."""
-    fits, helds = training_weights(table), table.weights
+    fits, helds = table.training_weights, table.weights
     shares = helds.sum(axis=1) / helds.sum()
-    running, earned = np.arange(len(sets)), np.zeros(len(sets))
-    standing = merits(table, sets, helds[:1], fits[:1]) / (1 - shares[0]) - costs
+    heats = earnings(table, sets, helds[:1], fits[:1], stakes)
+    running, earned = np.arange(len(sets)), np.zeros_like(heats)
+    standing = merit(heats) / (1 - shares[0]) - costs
     rounds = [(running, standing)]
     for fold, runners in enumerate(RUNNERS):
         running = running[np.argsort(-standing[running], kind="stable")[:runners]]
-        earned[running] += merits(table, [sets[at] for at in running], fits[[fold]], helds[[fold]])
-        standing = earned / shares[: fold + 1].sum() - costs
+        racing = [sets[at] for at in running]
+        earned[running] += earnings(table, racing, fits[[fold]], helds[[fold]], stakes)
+        standing = merit(earned) / shares[: fold + 1].sum() - costs
         rounds.append((running, standing))
     winner = running[standing[running].argmax()]
-    merit = np.empty(len(sets))
+    merits = np.empty(len(sets))
     for running, then in rounds:
-        merit[running] = standing[winner] - (then[winner] - then[running])
-    # One that dropped out level with the winner must not take its place.
-    merit[winner] = np.nextafter(merit[winner], np.inf)
-    return merit
+        merits[running] = standing[winner] - (then[winner] - then[running])
+    # One that dropped out tied with the winner must not take its place.
+    merits[winner] = np.nextafter(merits[winner], np.inf)
+    return merits
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -93,11 +109,13 @@ class ExhaustiveSelector(SetSelector):
             )
         super()._search(table, order, required)
 
-    def _refine(self, table: Table, order: list[int], size: int, required: int) -> list[int]:
+    def _refine(self, curve: Curve, order: list[int], size: int, required: int) -> list[int]:
         free = sorted(self._kept(order[required:]))
         sets = [[*order[:required], *rest] for rest in combinations(free, size - required)]
-        merit = merits(table, sets, training_weights(table), table.weights) - self._costs(sets)
-        for members, value in zip(sets, merit, strict=True):
+        table = curve.table
+        earned = earnings(table, sets, table.training_weights, table.weights, self._stakes())
+        merits = merit(earned) - self._costs(sets)
+        for members, value in zip(sets, merits, strict=True):
             self.scores_[members] = np.maximum(self.scores_[members], value)
-        best = sets[int(merit.argmax())]
+        best = sets[int(merits.argmax())]
         return sorted(order, key=lambda column: column not in best)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 FOLDS = 4
@@ -24,6 +25,8 @@ class Table:
     codes: Codes
     """Feature by row: each value's place among its column's values, a gap last."""
     y: Indices
+    subclass: Indices
+    """A finer class, from 0 up, such as the kind of attack. Without any, it is the class."""
     weight: Floats
     """How many flows each row stands for."""
     counts: Indices
@@ -32,29 +35,40 @@ class Table:
 
     @classmethod
     def group(
-        cls, X: Floats, y: Indices, weight: Floats, seed: int, groups: Indices | None = None
+        cls,
+        X: Floats,
+        y: Indices,
+        weight: Floats,
+        seed: int,
+        groups: Indices | None = None,
+        subclass: Indices | None = None,
     ) -> Self:
         """Merge equal rows. `y` holds every class from 0 up, and every weight is positive.
 
         Rows with one number in `groups` go to one fold. Few groups leave the last folds empty.
         """
-        values = np.clip(X, -LARGEST, LARGEST).astype(np.float32)
-        codes = np.array([np.unique(column, return_inverse=True)[1] for column in values.T])
-        keys = np.ascontiguousarray(np.vstack([y, codes]).T, dtype=">u4")
+        with np.errstate(over="ignore"):
+            values = X.astype(np.float32, order="F")
+        values.clip(-LARGEST, LARGEST, out=values)
+        finer = y if subclass is None else subclass * (y.max() + 1) + y
+        keys = np.empty((len(y), 1 + X.shape[1]), dtype=">u4")
+        keys[:, 0] = subclass = np.unique(finer, return_inverse=True)[1]
+        keys[:, 1:] = np.transpose([_codes(column) for column in values.T])
         # Sorting each row as one string of bytes is far faster than `np.unique(axis=0)`.
         _, first, merged = np.unique(
             keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True
         )
         observed = _observations(y, weight)
         if groups is None or not np.ptp(groups):
-            counts = _deal(sums(merged, observed).astype(np.intp), y[first], seed)
+            counts = _deal(sums(merged, observed).astype(np.intp), subclass[first], seed)
         else:
             places = _deal_groups(groups, y, seed) * len(first) + merged
             counts = sums(places, observed, FOLDS * len(first)).astype(np.intp).reshape(FOLDS, -1)
         return cls(
             values=values[first],
-            codes=np.ascontiguousarray(codes[:, first], dtype=np.uint32),
+            codes=np.ascontiguousarray(keys[first, 1:].T, dtype=np.uint32),
             y=y[first],
+            subclass=subclass[first],
             weight=sums(merged, weight),
             counts=counts,
             seed=seed,
@@ -76,6 +90,20 @@ class Table:
     @cached_property
     def class_weight(self) -> Floats:
         return sums(self.y, self.weight)
+
+    @cached_property
+    def subclass_count(self) -> Floats:
+        return sums(self.subclass, self.count)
+
+    @cached_property
+    def subclass_weight(self) -> Floats:
+        return sums(self.subclass, self.weight)
+
+    @cached_property
+    def training_weights(self) -> Floats:
+        """Fold by row: the weight in all other folds."""
+        others = (np.delete(self.weights, fold, axis=0) for fold in range(FOLDS))
+        return np.array([each.sum(axis=0) for each in others])
 
     @cached_property
     def weights(self) -> Floats:
@@ -117,8 +145,7 @@ class Table:
 
     def split(self, fold: int) -> tuple[Floats, Floats]:
         """Weights to fit on and to validate on. A class observed once is on both sides."""
-        held = self.weights[fold]
-        others = np.delete(self.weights, fold, axis=0).sum(axis=0)
+        held, others = self.weights[fold], self.training_weights[fold]
         return np.where(sums(self.y, others)[self.y] > 0, others, held), held
 
     def draw(self, weight: Floats, limit: int, seed: int) -> Indices:
@@ -140,6 +167,10 @@ class Table:
 def sums(index: NDArray[np.integer], weight: NDArray[np.number], size: int = 0) -> Floats:
     """The total weight at each index from 0 up: at least `size` totals."""
     return np.asarray(np.bincount(index, weight.astype(float, copy=False), size), dtype=float)
+
+
+def _codes(values: NDArray[np.float32]) -> Codes:
+    return pd.factorize(values, sort=True, use_na_sentinel=False)[0].astype(np.uint32)
 
 
 def _observations(y: Indices, weight: Floats) -> Floats:

@@ -2,7 +2,10 @@
 
 A search fits thousands of trees on the same columns. scikit-learn sorts at every node; here the
 columns are sorted once, and rows that are equal on the set's features are merged first.
+A *cut* is a place between two sorted rows at which a threshold may be put.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -12,12 +15,12 @@ from treegate.rank.table import Codes, Floats, Indices, sums
 
 # Random labels grow chains thousands deep, which take quadratic time and predict nothing.
 MAX_DEPTH = 48
-# The pruned tree keeps a leaf only if it is right about this many more observed flows.
-LEAF_COST = 2.0
+# Each tree is also pruned. It then keeps a leaf only if that is right about this many more flows.
+LEAF_COSTS = (2.0, 8.0, 32.0)
 NODE = np.dtype(
     [
         *((name, np.int32) for name in ("start", "end", "depth", "sorted_by")),
-        *((name, np.int32) for name in ("feature", "bound", "left", "label", "pruned_label")),
+        *((name, np.int32) for name in ("feature", "bound", "left", "label")),
         ("errors", np.float64),
     ],
     align=True,
@@ -25,26 +28,42 @@ NODE = np.dtype(
 Nodes = NDArray[np.void]
 
 
+class Verdicts(NamedTuple):
+    """Rows that are equal on the features, and of one class, are merged.
+
+    `labels` is pruning by tree by merged row: the fully grown trees first, then those pruned at
+    each of `LEAF_COSTS`. `merged` is each row's merged row, and `y` each merged row's class.
+    """
+
+    labels: NDArray[np.int32]
+    merged: Indices
+    y: Indices
+
+
 def predict(
-    codes: Codes, order: Codes, y: Indices, weights: Floats, scale: Floats
-) -> NDArray[np.int32]:
+    codes: Codes,
+    order: Codes,
+    y: Indices,
+    weights: Floats,
+    scale: Floats,
+    stakes: Floats | float = 1.0,
+) -> Verdicts:
     """Fit a tree for each row of `weights`, and give its class for every row of the table.
 
-    The result is 2 by tree by row: the fully grown trees, then the same trees pruned.
-
     `scale` is the weight of one observed flow of each class. Leaves take their class by weight,
-    but splits are chosen on observed flows: otherwise the chance patterns in a thinly sampled
-    class would outweigh every real one in a rare class.
+    times each class's `stakes`, but splits are chosen on observed flows: otherwise the chance
+    patterns in a thinly sampled class would outweigh every real one in a rare class.
     """
-    group, first = _merge(codes, order, y)
+    merged, first = _merge(codes, order, y)
     codes, y = codes.take(first, axis=1), y[first]
-    verdicts = np.empty((2, len(weights), len(first)), np.int32)
+    labels = np.empty((1 + len(LEAF_COSTS), len(weights), len(first)), np.int32)
     for tree, weight in enumerate(weights):
-        merged = sums(group, weight) / scale[y]
-        nodes = _grow(codes, _sort(order, group, first, merged), y, merged, scale)
-        _prune(nodes)
-        _walk(nodes, codes, verdicts[0, tree], verdicts[1, tree])
-    return verdicts.take(group, axis=2)
+        flows = sums(merged, weight) / scale[y]
+        nodes = _grow(codes, _sort(order, merged, first, flows), y, flows, scale * stakes)
+        leaves = _leaves(nodes, codes)
+        by_node = [nodes["label"], *(_pruned_labels(nodes, cost) for cost in LEAF_COSTS)]
+        labels[:, tree] = np.take(by_node, leaves, axis=1)
+    return Verdicts(labels, merged, y)
 
 
 @njit(cache=True, nogil=True)
@@ -114,7 +133,7 @@ def best_cut(
 def _grow(codes: Codes, order: Codes, y: Indices, weight: Floats, scale: Floats) -> Nodes:
     """Grow in full. A node owns one span of each feature's `order`, which is rearranged."""
     features, size = order.shape
-    nodes = np.zeros(2 * size, NODE)
+    nodes = np.zeros(2 * size + 1, NODE)
     nodes[0]["end"], used, index = size, 1, 0
     totals, scratch = np.empty_like(scale), np.empty_like(scale)
     spare, goes_left = np.empty(size, np.uint32), np.empty(len(y), np.uint8)
@@ -175,25 +194,28 @@ def _partition(rows: Codes, goes_left: NDArray[np.uint8], spare: Codes) -> None:
 
 
 @njit(cache=True, nogil=True)
-def _prune(nodes: Nodes) -> None:
-    """Give each node the class that the tree of least errors plus leaf costs has there, or -1."""
+def _pruned_labels(nodes: Nodes, leaf_cost: float) -> NDArray[np.int32]:
+    """For each leaf, the class that the tree of least errors plus leaf costs has there."""
+    labels, losses = np.empty(len(nodes), np.int32), np.empty(len(nodes))
     for index in range(len(nodes) - 1, -1, -1):
-        node = nodes[index]
-        node["pruned_label"] = node["label"]
-        if node["left"]:
-            below = nodes[node["left"]]["errors"] + nodes[node["left"] + 1]["errors"] + LEAF_COST
-            if below < node["errors"]:
-                node["errors"], node["pruned_label"] = below, -1
-    for node in nodes:
-        if node["left"] and node["pruned_label"] >= 0:
-            nodes[node["left"]]["pruned_label"] = node["pruned_label"]
-            nodes[node["left"] + 1]["pruned_label"] = node["pruned_label"]
+        left = nodes[index]["left"]
+        labels[index], losses[index] = nodes[index]["label"], nodes[index]["errors"]
+        if left and losses[left] + losses[left + 1] + leaf_cost < losses[index]:
+            labels[index], losses[index] = -1, losses[left] + losses[left + 1] + leaf_cost
+    for index in range(len(nodes)):
+        left = nodes[index]["left"]
+        if left and labels[index] >= 0:
+            labels[left] = labels[left + 1] = labels[index]
+    return labels
 
 
 @njit(cache=True, nogil=True)
-def _walk(nodes: Nodes, codes: Codes, full: NDArray[np.int32], pruned: NDArray[np.int32]) -> None:
+def _leaves(nodes: Nodes, codes: Codes) -> Indices:
+    leaves = np.empty(codes.shape[1], np.intp)
     for row in range(codes.shape[1]):
-        node = nodes[0]
-        while node["left"]:
-            node = nodes[node["left"] + (codes[node["feature"], row] > node["bound"])]
-        full[row], pruned[row] = node["label"], node["pruned_label"]
+        at = 0
+        while nodes[at]["left"]:
+            node = nodes[at]
+            at = node["left"] + (codes[node["feature"], row] > node["bound"])
+        leaves[row] = at
+    return leaves

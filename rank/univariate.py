@@ -7,7 +7,7 @@ from sklearn.feature_selection import chi2, f_classif, mutual_info_classif
 
 from treegate.rank.base import Selector
 from treegate.rank.table import Floats, Table
-from treegate.rank.validation import validate
+from treegate.rank.validation import Outcome
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -28,7 +28,7 @@ class UnivariateSelector(Selector):
 
     def _paper_size(self, table: Table, order: list[int], least: int) -> int:
         sizes = range(max(least, len(order) - len(self.dropped_)), least - 1, -1)
-        return max(sizes, key=lambda size: (validate(table, order[:size]).auc, -size))
+        return max(sizes, key=lambda size: (Outcome(table, order[:size]).auc, -size))
 
 
 def _chi2(table: Table, columns: list[int]) -> Floats:

@@ -1,65 +1,146 @@
-"""How well a tree does on a set of features, and how many features are enough."""
+"""How well a tree does on a set of features, and how many features are enough.
+
+Each figure is the mean of two neighbouring prunings of one tree, and of the best such pair. On
+clean labels that is the full tree and a lightly pruned one. On noisy labels a harder pruning
+wins, so that a feature is not blamed for the noise which a full tree would learn from it.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegate.rank import trees
 from treegate.rank.jobs import run
-from treegate.rank.table import FOLDS, Floats, Indices, Table, sums
+from treegate.rank.table import Floats, Indices, Table, sums
 
 # A rare class is worth more than its share of the flows: mean recall counts for this much.
 RECALL_WORTH = 0.02
-# A class clearly needs the features that raise its recall by this much, beyond any noise.
-CLEAR_RECALL = 0.2
+# The recall of a class of this many flows is largely luck, and counts half.
+_LUCKY_FLOWS = 10
+# A class clearly needs features that raise its recall by this much, and so many standard errors.
+CLEAR_RECALL, _CLEAR_ERRORS = 0.2, 3
+# A class is rare if it has at most this share of the flows.
+_RARE_SHARE = 0.02
 # A search for k ends once this many more features have changed nothing.
 PATIENCE = 3
 
+type Trial = Callable[[], trees.Verdicts]
 
-Trial = Callable[[], NDArray[np.int32]]
 
-
-def _trial(table: Table, features: Sequence[int], fit: Floats) -> Trial:
+def trial(
+    table: Table, features: Sequence[int], fit: Floats, stakes: Floats | float = 1.0
+) -> Trial:
     """`trees.predict` with only the columns that it needs, since they may cross a network."""
     columns = sorted(features)
     codes, order = table.codes[columns], table.order[columns]
-    return partial(
-        trees.predict, codes, order, table.y, fit, table.class_weight / table.class_count
-    )
+    scale = table.class_weight / table.class_count
+    return partial(trees.predict, codes, order, table.y, fit, scale, stakes)
 
 
-def merits(table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Floats) -> Floats:
-    """For each set, its trees' accuracy on `held`, plus a little for the recall of rare classes.
+def earnings(
+    table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Floats, stakes: Floats
+) -> Floats:
+    """Set by 2 by pruning: what its trees earn on `held`, by accuracy and by mean recall.
 
-    `fit` and `held` are weights, tree by row. Merits on different folds add up.
+    `fit` and `held` are weights, tree by row, and `stakes` is what each class's flows count for.
+    Earnings on different folds add up, and `merit` makes one figure of them.
     """
-    class_weight, class_count = table.class_weight, table.class_count
-    # The recall of a class of a few flows is mostly luck, so it counts for less.
-    recall = class_count / (class_count + 10) / class_weight / table.classes
-    worth = held * (1 / class_weight.sum() + RECALL_WORTH * recall[table.y])
-    return np.array(run(partial(_merit, _trial(table, s, fit), table.y, worth) for s in sets))
+    count = table.subclass_count
+    for_recall = RECALL_WORTH * count / (count + _LUCKY_FLOWS) / table.subclass_weight / len(count)
+    for_accuracy = stakes / (table.class_weight @ stakes)
+    worth = np.array([held * for_accuracy[table.y], held * for_recall[table.subclass]])
+    return np.array(run(partial(_earn, trial(table, s, fit, stakes), worth) for s in sets))
 
 
-def _merit(trial: Trial, y: Indices, worth: Floats) -> float:
-    return float(((trial() == y) * worth).sum() / 2)
+def _earn(trial: Trial, worth: Floats) -> Floats:
+    labels, merged, y = trial()
+    merged_worth = np.array([[sums(merged, tree) for tree in part] for part in worth])
+    return np.asarray(np.einsum("ptr,wtr->wp", labels == y, merged_worth))
 
 
-def training_weights(table: Table) -> Floats:
-    """Fold by row: the weight in all other folds."""
-    return np.array([np.delete(table.weights, fold, axis=0).sum(axis=0) for fold in range(FOLDS)])
+def merit(earned: Floats) -> Floats:
+    """For each set, its accuracy plus a little for recall, each at its best pruning.
+
+    A fit for LUTs does both at once: it prunes noise hard, and keeps rare classes.
+    """
+    return np.asarray(_in_pairs(earned).max(axis=-1).sum(axis=-1))
 
 
-@dataclass(frozen=True, eq=False)
+def _in_pairs(by_pruning: Floats) -> Floats:
+    return (by_pruning[..., :-1] + by_pruning[..., 1:]) / 2
+
+
 class Outcome:
-    """A set's cross-validation. Each figure is the mean of a fully grown and a pruned tree."""
+    """A set's cross-validation.
 
-    accuracy: float
-    recall: Floats
-    auc: float
-    """See `roc_auc`."""
+    Attributes:
+        accuracy: At the best pruning.
+        auc: There too; see `roc_auc`.
+    """
+
+    def __init__(self, table: Table, features: Sequence[int]) -> None:
+        self._table, self._features = table, features
+        found = run(trial(table, features, fit[None]) for fit in table.training_weights)
+        _, merged, y = found[0]
+        labels = np.concatenate([fold.labels for fold in found], axis=1)
+        held = np.array([sums(merged, fold) for fold in table.weights])
+        right = labels == y
+        accuracies = _in_pairs(np.einsum("pfr,fr->p", right, held)) / held.sum()
+        pair = slice(accuracies.argmax(), accuracies.argmax() + 2)
+        self.accuracy = float(min(accuracies.max(), 1))
+        truth, verdicts, weights = np.broadcast_arrays(y, labels[pair], held)
+        self.auc = roc_auc(truth.ravel(), verdicts.ravel(), weights.ravel())
+        self._recall = self._recall_of(right[pair].mean(axis=0)[:, merged])
+
+    @cached_property
+    def recall(self) -> Floats:
+        """Each subclass's.
+
+        A tree strews a rare one over many leaves before it comes to the test that finds it. So
+        that also gets a second try, with a full tree whose splits count all subclasses alike.
+        """
+        table, columns = self._table, sorted(self._features)
+        is_rare = table.subclass_weight <= _RARE_SHARE * table.weight.sum()
+        if not is_rare.any():
+            return self._recall
+        rows = table.codes[columns], table.order[columns], table.subclass
+        alike = table.subclass_weight / table.count.sum()
+        found = run(
+            partial(trees.predict, *rows, fit[None], alike) for fit in table.training_weights
+        )
+        class_of = table.y[np.unique(table.subclass, return_index=True)[1]]
+        right = np.array([class_of[fold.labels[0, 0, fold.merged]] == table.y for fold in found])
+        return np.maximum(self._recall, self._recall_of(right) * is_rare)
+
+    def _recall_of(self, right: NDArray[np.bool_ | np.float64]) -> Floats:
+        table = self._table
+        found = sums(table.subclass, (table.weights * right).sum(axis=0))
+        return np.minimum(found / table.subclass_weight, 1)
+
+    def clear_gains(self, other: Outcome) -> Floats:
+        """Each subclass's recall above the other's, or 0 where the difference may be noise."""
+        count = self._table.subclass_count
+        # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
+        both = (np.array([self.recall, other.recall]) * count + 1) / (count + 2)
+        noise = _CLEAR_ERRORS * np.sqrt((both * (1 - both)).sum(axis=0) / count)
+        gains = self.recall - other.recall
+        return np.where(np.abs(gains) < noise, 0, gains)
+
+    def finds_more(self, other: Outcome) -> bool:
+        """Whether it clearly recalls some subclass better."""
+        gains = self.clear_gains(other)
+        # Two look-alike classes can trade recall: the sum shows that nothing was gained.
+        return bool(min(gains.max(), gains.sum()) > CLEAR_RECALL)
+
+    def lead(self, accuracy: float) -> float:
+        """How far it is above another accuracy, in standard errors of the difference."""
+        count, weight = self._table.class_count, self._table.class_weight
+        rows = weight.sum() ** 2 / (weight**2 / count).sum()  # as many unweighted ones would tell
+        variance = sum(each * (1 - each) for each in (self.accuracy, accuracy)) / rows
+        return float((self.accuracy - accuracy) / max(np.sqrt(variance), np.finfo(float).eps))
 
 
 def roc_auc(y: Indices, verdicts: NDArray[np.integer], weight: Floats | None = None) -> float:
@@ -80,53 +161,35 @@ def roc_auc(y: Indices, verdicts: NDArray[np.integer], weight: Floats | None = N
     return float(np.mean(recall + 1 - false_alarms) / 2)
 
 
-def validate(table: Table, features: Sequence[int]) -> Outcome:
-    jobs = (_trial(table, features, fit[None]) for fit in training_weights(table))
-    verdicts = np.concatenate(run(jobs), axis=1)
-    weights = np.broadcast_to(table.weights / 2, verdicts.shape)
-    right = (weights * (verdicts == table.y)).sum(axis=(0, 1))
-    actual, found = table.class_weight, sums(table.y, right)
-    truth = np.broadcast_to(table.y, verdicts.shape)
-    return Outcome(
-        accuracy=float(min(found.sum() / actual.sum(), 1)),
-        recall=np.minimum(found / actual, 1),
-        auc=roc_auc(truth.ravel(), verdicts.ravel(), weights.ravel()),
-    )
-
-
 @dataclass
 class Curve:
     """The outcomes of sets of growing size, and the smallest size that is as good as any."""
 
     table: Table
-    all_features: Outcome
+    all_features: Sequence[int]
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     enough: int = 0
     settled: bool = False
     """Once true, `enough` stays, so that it does not depend on how far a search goes on."""
+    _known: dict[frozenset[int], Outcome] = field(default_factory=dict)
+
+    def outcome(self, features: Sequence[int]) -> Outcome:
+        key = frozenset(features)
+        if key not in self._known:
+            self._known[key] = Outcome(self.table, features)
+        return self._known[key]
 
     def add(self, features: Sequence[int]) -> None:
         size = len(features)
-        self.outcomes[size] = validate(self.table, features)
+        self.outcomes[size] = self.outcome(features)
         if self.settled:
             return
-        rivals = [*self.outcomes.values(), self.all_features]
         for k, outcome in self.outcomes.items():
-            if not any(self._beats(rival, outcome) for rival in rivals):
+            # A smaller set is no rival: a larger one that trails it may still hold a rare class.
+            rivals = [each for other, each in self.outcomes.items() if other > k]
+            rivals.append(self.outcome(self.all_features))
+            trails = any(rival.lead(outcome.accuracy) > 1 for rival in rivals)
+            if not trails and not any(rival.finds_more(outcome) for rival in rivals):
                 self.enough, self.settled = k, size >= k + PATIENCE
                 return
         self.enough = max(self.outcomes, key=lambda k: self.outcomes[k].accuracy)
-
-    def _beats(self, rival: Outcome, outcome: Outcome) -> bool:
-        """By a standard error of accuracy, or clearly in some class's recall."""
-        count, weight = self.table.class_count, self.table.class_weight
-        # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
-        both = (np.array([rival.recall, outcome.recall]) * count + 1) / (count + 2)
-        gains = rival.recall - outcome.recall
-        gains[np.abs(gains) < 3 * np.sqrt((both * (1 - both)).sum(axis=0) / count)] = 0
-        # Two look-alike classes can trade recall: the sum shows that nothing was gained.
-        if min(gains.max(), gains.sum()) > CLEAR_RECALL:
-            return True
-        rows = weight.sum() ** 2 / (weight**2 / count).sum()  # as many unweighted ones would tell
-        variance = sum(each.accuracy * (1 - each.accuracy) for each in (rival, outcome)) / rows
-        return bool(rival.accuracy - outcome.accuracy > np.sqrt(variance))

@@ -17,7 +17,7 @@ def table():
 
 def test_scores_are_the_ranks_weighted_by_quality(rows):
     selector = EnsembleSelector(k=2).fit(*rows)
-    assert list(selector.dropped_) == [1]
+    assert sorted(selector.dropped_) == [1, 5]
     assert selector.order_[:2].tolist() == [2, 4]
     assert len(selector.ranks_) == 6
     expected = sum((5 - selector.ranks_[name]) * q for name, q in selector.qualities_.items())
