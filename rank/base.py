@@ -17,7 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from treegate.rank.filters import apply_filters
-from treegate.rank.table import Floats, Table
+from treegate.rank.sample import Floats, Sample
 from treegate.rank.validation import Curve
 
 logger = logging.getLogger(__name__)
@@ -74,23 +74,23 @@ class Selector(SelectorMixin, BaseEstimator):
         The features that a rare one needs are kept.
         """
         with warnings.catch_warnings(action="ignore"):  # about constant columns and tiny classes
-            table = self._table(X, y, sample_weight, groups, subclasses)
+            sample = self._sample(X, y, sample_weight, groups, subclasses)
             columns = range(self.n_features_in_)
             names = [str(name) for name in getattr(self, "feature_names_in_", columns)]
             required = self._required(names)
             self._check_size(len(required))
-            self.correlation_ = table.correlation
-            self.dropped_ = apply_filters(table, (*self._filters(), _CONSTANT), required, names)
+            self.correlation_ = sample.correlation
+            self.dropped_ = apply_filters(sample, (*self._filters(), _CONSTANT), required, names)
             kept = [column for column in columns if column not in self.dropped_]
             self.scores_ = np.full(len(columns), np.nan)
             if kept:
-                self.scores_[kept] = self._score(table, kept)
-            is_constant = ~table.codes.any(axis=1)
+                self.scores_[kept] = self._score(sample, kept)
+            is_constant = ~sample.codes.any(axis=1)
             by_score = np.lexsort((-self.scores_, is_constant)).tolist()  # NaN sorts last
-            self._search(table, list(dict.fromkeys(required + by_score)), len(required))
+            self._search(sample, list(dict.fromkeys(required + by_score)), len(required))
         return self
 
-    def _score(self, table: Table, columns: list[int]) -> Floats:
+    def _score(self, sample: Sample, columns: list[int]) -> Floats:
         """A finite score for each of `columns`, higher for a better one."""
         return np.zeros(len(columns))
 
@@ -101,18 +101,18 @@ class Selector(SelectorMixin, BaseEstimator):
     def _filters(self) -> Sequence[str]:
         return self.filters
 
-    def _paper_size(self, table: Table, order: list[int], least: int) -> int | None:
+    def _paper_size(self, sample: Sample, order: list[int], least: int) -> int | None:
         """The published rule's k, if the method has one."""
         return None
 
-    def _search(self, table: Table, order: list[int], required: int) -> None:
+    def _search(self, sample: Sample, order: list[int], required: int) -> None:
         """Validate sets of growing size, as far as `k` needs."""
         least, kept = max(required, 1), len(order) - len(self.dropped_)
         wanted = None if isinstance(self.k, str) else int(self.k)
         if self.k == "paper":
-            wanted = self._paper_size(table, order, least)
+            wanted = self._paper_size(sample, order, least)
         last_auto = max(least, min(kept, DEEPEST))
-        curve = Curve(table, order[: max(kept, 1)])
+        curve = Curve(sample, order[: max(kept, 1)])
         orders = {}
         for size in range(least, (wanted or last_auto) + 1):
             logger.info("Ranking: trying sets of %d", size)
@@ -129,14 +129,14 @@ class Selector(SelectorMixin, BaseEstimator):
         self.order_ = np.array(list(dict.fromkeys([*self.sets_[self.k_], *order])))
         self.accuracy_ = {size: outcome.accuracy for size, outcome in curve.outcomes.items()}
 
-    def _table(
+    def _sample(
         self,
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None,
         groups: ArrayLike | None,
         subclasses: ArrayLike | None,
-    ) -> Table:
+    ) -> Sample:
         values, labels = validate_data(self, X, y, dtype=np.float64, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         weight = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
@@ -150,7 +150,7 @@ class Selector(SelectorMixin, BaseEstimator):
             None if each is None else np.unique_inverse(each).inverse_indices[used]
             for each in (groups, subclasses)
         )
-        return Table.group(
+        return Sample.group(
             values if used.all() else values[used], labels, weight[used], seed, *numbers
         )
 
@@ -194,10 +194,10 @@ class FilterSelector(Selector):
     k: Size = "paper"
     filters: Sequence[str] = ("missing", "single-valued", "collinear")
 
-    def _score(self, table: Table, columns: list[int]) -> Floats:
-        tree = DecisionTreeClassifier(max_depth=20, random_state=table.seed)
-        tree.fit(table.filled[:, columns], table.y, sample_weight=table.weight)
+    def _score(self, sample: Sample, columns: list[int]) -> Floats:
+        tree = DecisionTreeClassifier(max_depth=20, random_state=sample.seed)
+        tree.fit(sample.filled[:, columns], sample.y, sample_weight=sample.weight)
         return np.asarray(tree.feature_importances_)
 
-    def _paper_size(self, table: Table, order: list[int], least: int) -> int:
+    def _paper_size(self, sample: Sample, order: list[int], least: int) -> int:
         return max(least, len(order) - len(self.dropped_))

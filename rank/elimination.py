@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from treegate.rank.base import Selector
 from treegate.rank.jobs import run
-from treegate.rank.table import Floats, Indices, Table
+from treegate.rank.sample import Floats, Indices, Sample
 from treegate.rank.validation import roc_auc
 
 MODELS = {
@@ -69,18 +69,20 @@ class EliminationSelector(Selector):
     rows: int = 3000
     step: float = 0.1
 
-    def _score(self, table: Table, columns: list[int]) -> Floats:
+    def _score(self, sample: Sample, columns: list[int]) -> Floats:
         """Each feature's place, counted from the first to be dropped."""
         check_model(self.model)
         if min(self.repeats, self.rows) < 1:
             raise ValueError(f"repeats and rows must be 1 or more: {self.repeats}, {self.rows}")
-        draws, left = self._draws(table), np.array(columns)
+        draws, left = self._draws(sample), np.array(columns)
         places = np.zeros(self.n_features_in_)
         self.auc_: dict[int, float] = {}
         while len(left):
-            X = table.filled[:, left]
+            X = sample.filled[:, left]
             jobs = (
-                partial(_judge, self.model, (X[fit], table.y[fit]), (X[held], table.y[held]), seed)
+                partial(
+                    _judge, self.model, (X[fit], sample.y[fit]), (X[held], sample.y[held]), seed
+                )
                 for seed, (fit, held) in draws.items()
             )
             each_fits, areas = zip(*run(jobs, prefer="processes"), strict=True)
@@ -91,18 +93,18 @@ class EliminationSelector(Selector):
             left = np.delete(left, weakest)
         return places[columns]
 
-    def _draws(self, table: Table) -> dict[int, list[Indices]]:
+    def _draws(self, sample: Sample) -> dict[int, list[Indices]]:
         """By each fit's seed: the rows that it learns from, and the rows that judge it."""
         fits = self.repeats
-        if self.model == "gradient-boosting" and table.classes > 2:
-            fits = math.ceil(fits / table.classes)
-        folds = cycle(np.flatnonzero(table.counts.any(axis=1)))
+        if self.model == "gradient-boosting" and sample.classes > 2:
+            fits = math.ceil(fits / sample.classes)
+        folds = cycle(np.flatnonzero(sample.counts.any(axis=1)))
         return {
-            seed: [table.draw(side, self.rows, seed) for side in table.split(fold)]
-            for seed, fold in zip(range(table.seed, table.seed + fits), folds, strict=False)
+            seed: [sample.draw(side, self.rows, seed) for side in sample.split(fold)]
+            for seed, fold in zip(range(sample.seed, sample.seed + fits), folds, strict=False)
         }
 
-    def _paper_size(self, table: Table, order: list[int], least: int) -> int:
+    def _paper_size(self, sample: Sample, order: list[int], least: int) -> int:
         areas = getattr(self, "auc_", {})
         return max(least, max(sorted(areas), key=areas.__getitem__, default=least))
 

@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, precision_score, recall_score
 from treegate.rank.base import Selector
 from treegate.rank.grids import GRIDS, Point
 from treegate.rank.jobs import run
-from treegate.rank.table import Floats, Table
+from treegate.rank.sample import Floats, Sample
 
 WEIGHTS = {
     "accuracy": accuracy_score,
@@ -40,10 +40,10 @@ class EnsembleSelector(Selector):
     def _filters(self) -> Sequence[str]:
         return (*self.filters, "correlated")
 
-    def _score(self, table: Table, columns: list[int]) -> Floats:
+    def _score(self, sample: Sample, columns: list[int]) -> Floats:
         if self.weight not in WEIGHTS:
             raise ValueError(f"unknown weight {self.weight!r}: choose from {', '.join(WEIGHTS)}")
-        tuned = run(partial(_tune, name, self.weight, table, columns) for name in GRIDS)
+        tuned = run(partial(_tune, name, self.weight, sample, columns) for name in GRIDS)
         self.ranks_, self.qualities_, self.settings_ = {}, {}, {}
         scores = np.zeros(len(columns))
         for name, (quality, point) in zip(GRIDS, tuned, strict=True):
@@ -55,9 +55,9 @@ class EnsembleSelector(Selector):
         return scores
 
 
-def _tune(name: str, weight: str, table: Table, columns: list[int]) -> tuple[float, Point]:
+def _tune(name: str, weight: str, sample: Sample, columns: list[int]) -> tuple[float, Point]:
     """A classifier's best grid point, after its quality."""
-    _, held = table.split(0)
-    quality = partial(WEIGHTS[weight], table.y[held > 0], sample_weight=held[held > 0])
-    scored = [(float(quality(point.verdicts)), point) for point in GRIDS[name](table, columns)]
+    _, held = sample.split(0)
+    quality = partial(WEIGHTS[weight], sample.y[held > 0], sample_weight=held[held > 0])
+    scored = [(float(quality(point.verdicts)), point) for point in GRIDS[name](sample, columns)]
     return max(scored, key=lambda pair: pair[0])

@@ -10,7 +10,7 @@ from numba import njit
 from sklearn.linear_model import RidgeClassifier, SGDClassifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
-from treegate.rank.table import Codes, Floats, Indices, Table, sums
+from treegate.rank.sample import Codes, Floats, Indices, Sample, sums
 from treegate.rank.trees import best_cut
 
 TREES = (50, 100, 150, 200, 250)
@@ -30,20 +30,20 @@ class Point:
     """For the rows that have weight in the validation fold."""
 
 
-def _forest(kind: Any, bootstrap: bool, table: Table, columns: list[int]) -> Iterator[Point]:
+def _forest(kind: Any, bootstrap: bool, sample: Sample, columns: list[int]) -> Iterator[Point]:
     """A small forest is the start of a large one, and a shallow tree the top of a deep one."""
-    fit, held = table.split(0)
-    X = np.asfortranarray(table.filled[:, columns], dtype=np.float32)
+    fit, held = sample.split(0)
+    X = np.asfortranarray(sample.filled[:, columns], dtype=np.float32)
     held_X = np.ascontiguousarray(X[held > 0])
-    each = table.weight / table.count
-    random = np.random.default_rng(table.seed)
-    votes = np.zeros((len(DEPTHS), len(held_X), table.classes))
+    each = sample.weight / sample.count
+    random = np.random.default_rng(sample.seed)
+    votes = np.zeros((len(DEPTHS), len(held_X), sample.classes))
     importances = np.zeros((len(DEPTHS), len(columns)))
     for count in range(1, max(TREES) + 1):
         # Poisson counts are the bootstrap of many rows, and need no rows to be spelled out.
         weight = random.poisson(fit / each) * each if bootstrap else fit
-        model = kind(max_depth=max(DEPTHS), max_features="sqrt", random_state=table.seed + count)
-        model.fit(X, table.y, sample_weight=weight if weight.any() else fit, check_input=False)
+        model = kind(max_depth=max(DEPTHS), max_features="sqrt", random_state=sample.seed + count)
+        model.fit(X, sample.y, sample_weight=weight if weight.any() else fit, check_input=False)
         leaves = model.tree_.apply(held_X)
         for place, depth in enumerate(DEPTHS):
             shares, gains = _top_of(model.tree_, depth)
@@ -67,11 +67,11 @@ def _top_of(tree: Any, depth: int) -> tuple[Floats, Floats]:
     return tree.value[stand_in, 0], gains
 
 
-def _adaboost(table: Table, columns: list[int]) -> Iterator[Point]:
+def _adaboost(sample: Sample, columns: list[int]) -> Iterator[Point]:
     """SAMME on stumps, as scikit-learn's `AdaBoostClassifier`, with the columns sorted once."""
-    weight, held = table.split(0)
-    codes, y, classes = table.codes[columns], table.y, table.classes
-    order = np.array([rows[weight[rows] > 0] for rows in table.order[columns]])
+    weight, held = sample.split(0)
+    codes, y, classes = sample.codes[columns], sample.y, sample.classes
+    order = np.array([rows[weight[rows] > 0] for rows in sample.order[columns]])
     held_rows = np.flatnonzero(held)
     votes, importances = np.zeros((len(held_rows), classes)), np.zeros(len(columns))
     finished = False
@@ -112,33 +112,33 @@ def _linear(model: Any, settings: dict[str, float], held_X: Floats) -> Point:
 
 
 def _descent(
-    name: str, values: tuple[float, ...], fixed: dict[str, Any], table: Table, columns: list[int]
+    name: str, values: tuple[float, ...], fixed: dict[str, Any], sample: Sample, columns: list[int]
 ) -> Iterator[Point]:
     """A run that converged within one limit on iterations is the run for every higher limit."""
-    fit, held = table.split(0)
-    X = table.standardized[:, columns]
-    rows = table.draw(fit, DESCENT_ROWS, table.seed)
+    fit, held = sample.split(0)
+    X = sample.standardized[:, columns]
+    rows = sample.draw(fit, DESCENT_ROWS, sample.seed)
     for value in values:
         model = None
         for limit in ITERATIONS:
             if model is None or model.n_iter_ == model.max_iter:
-                model = SGDClassifier(max_iter=limit, n_jobs=1, random_state=table.seed, **fixed)
-                model.set_params(**{name: value}).fit(X[rows], table.y[rows])
+                model = SGDClassifier(max_iter=limit, n_jobs=1, random_state=sample.seed, **fixed)
+                model.set_params(**{name: value}).fit(X[rows], sample.y[rows])
             yield _linear(model, {"iterations": limit, name: value}, X[held > 0])
 
 
-def _ridge(table: Table, columns: list[int]) -> Iterator[Point]:
+def _ridge(sample: Sample, columns: list[int]) -> Iterator[Point]:
     """Ridge is solved directly, so the grid's limits on iterations change nothing."""
-    fit, held = table.split(0)
-    X = table.standardized[:, columns]
+    fit, held = sample.split(0)
+    X = sample.standardized[:, columns]
     for alpha in (0.5, 1.0):
-        model = RidgeClassifier(alpha=alpha).fit(X, table.y, sample_weight=fit)
+        model = RidgeClassifier(alpha=alpha).fit(X, sample.y, sample_weight=fit)
         yield _linear(model, {"alpha": alpha}, X[held > 0])
 
 
 # Passive-aggressive learning is this setting of gradient descent, with eta0 for its C.
 PASSIVE_AGGRESSIVE = {"penalty": None, "learning_rate": "pa1"}
-GRIDS: dict[str, Callable[[Table, list[int]], Iterator[Point]]] = {
+GRIDS: dict[str, Callable[[Sample, list[int]], Iterator[Point]]] = {
     "random forest": partial(_forest, DecisionTreeClassifier, True),
     "extra trees": partial(_forest, ExtraTreeClassifier, False),
     "AdaBoost": _adaboost,

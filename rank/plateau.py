@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from treegate.rank.table import Indices, Table, sums
+from treegate.rank.sample import Indices, Sample, sums
 from treegate.rank.trees import best_cut
 from treegate.rank.validation import CLEAR_RECALL, Curve, trial
 
@@ -23,35 +23,35 @@ _MOST_VALIDATED = 3
 
 def next_feature(curve: Curve, chosen: list[int], best_first: list[int]) -> int:
     """The candidate to add to `chosen`: the first, unless that leaves the search on a plateau."""
-    table, winner = curve.table, best_first[0]
-    guess = table.class_weight.max() / table.class_weight.sum()
+    sample, winner = curve.sample, best_first[0]
+    guess = sample.class_weight.max() / sample.class_weight.sum()
     before = curve.outcome(chosen).accuracy if chosen else guess
     after = curve.outcome([*chosen, winner])
     worthwhile = _PAIR_LEAD * (after.accuracy - before)
     if len(best_first) == 1 or worthwhile >= 1 - before:
         return winner
 
-    for pair in _promising_pairs(table, chosen, best_first[:_MOST_SCREENED]):
+    for pair in _promising_pairs(sample, chosen, best_first[:_MOST_SCREENED]):
         both = curve.outcome([*chosen, *pair])
         if both.accuracy - before > worthwhile and both.lead(before) > _PAIR_ERRORS:
             return max(pair, key=lambda one: curve.outcome([*chosen, one]).accuracy)
 
     if after.lead(before) <= 1:
         missing = curve.outcome(curve.all_features).clear_gains(after) > CLEAR_RECALL
-        for one in _telling(table, np.flatnonzero(missing), best_first[1:]):
+        for one in _telling(sample, np.flatnonzero(missing), best_first[1:]):
             if curve.outcome([*chosen, one]).finds_more(after):
                 return one
     return winner
 
 
-def _promising_pairs(table: Table, chosen: list[int], candidates: list[int]) -> list[list[int]]:
+def _promising_pairs(sample: Sample, chosen: list[int], candidates: list[int]) -> list[list[int]]:
     """The pairs in whose grid of bins the classes lie best apart, given the verdicts so far."""
-    rows = table.draw(table.weight, _SCREENED_FLOWS, table.seed)
-    y, verdicts = _commonest(table.y[rows]), np.zeros(len(rows), dtype=np.intp)
+    rows = sample.draw(sample.weight, _SCREENED_FLOWS, sample.seed)
+    y, verdicts = _commonest(sample.y[rows]), np.zeros(len(rows), dtype=np.intp)
     if chosen:
-        found = trial(table, chosen, table.weight[None])()
+        found = trial(sample, chosen, sample.weight[None])()
         verdicts = _commonest(found.labels[-1, 0, found.merged[rows]].astype(np.intp))
-    bins = {one: _binned(table.codes[one, rows].astype(np.intp)) for one in candidates}
+    bins = {one: _binned(sample.codes[one, rows].astype(np.intp)) for one in candidates}
 
     def purity(*features: int) -> float:
         """The chance that a flow has the class of another in its cell."""
@@ -87,14 +87,16 @@ def _binned(codes: Indices) -> Indices:
     return np.searchsorted(np.sort(codes), codes) * _BINS // len(codes)
 
 
-def _telling(table: Table, subclasses: Indices, candidates: list[int]) -> list[int]:
+def _telling(sample: Sample, subclasses: Indices, candidates: list[int]) -> list[int]:
     """For each of a few subclasses, the candidate on which one cut best parts it from the rest."""
     found = []
     for subclass in subclasses[:_MOST_VALIDATED]:
-        is_member = (table.subclass == subclass).astype(np.intp)
-        alike = table.weight / sums(is_member, table.weight)[is_member]
+        is_member = (sample.subclass == subclass).astype(np.intp)
+        alike = sample.weight / sums(is_member, sample.weight)[is_member]
         purities = [
-            best_cut(table.order[one], table.codes[one], is_member, alike, np.ones(2), np.zeros(2))
+            best_cut(
+                sample.order[one], sample.codes[one], is_member, alike, np.ones(2), np.zeros(2)
+            )
             for one in candidates
         ]
         found.append(candidates[purities.index(max(purities))])

@@ -10,7 +10,7 @@ import numpy as np
 
 from treegate.rank.base import Selector
 from treegate.rank.plateau import next_feature
-from treegate.rank.table import Floats, Table
+from treegate.rank.sample import Floats, Sample
 from treegate.rank.validation import Curve, earnings, merit
 
 # The accuracy that one input bit must buy: 0.03 points for a 32-bit counter.
@@ -59,7 +59,7 @@ class ForwardSelector(SetSelector):
         chosen = order[: size - 1]
         candidates = np.array(sorted(self._kept(order[size - 1 :])))
         sets = [[*chosen, candidate] for candidate in candidates]
-        merits = _race(curve.table, sets, self._costs(sets), self._stakes())
+        merits = _race(curve.sample, sets, self._costs(sets), self._stakes())
         self.scores_[candidates] = merits - self.scores_[chosen].sum()
         best_first = candidates[np.argsort(-merits, kind="stable")].tolist()
         return list(
@@ -67,18 +67,18 @@ class ForwardSelector(SetSelector):
         )
 
 
-def _race(table: Table, sets: list[list[int]], costs: Floats, stakes: Floats) -> Floats:
+def _race(sample: Sample, sets: list[list[int]], costs: Floats, stakes: Floats) -> Floats:
     """The best set's merit; for each other, that less how far behind it was when it dropped out."""
-    fits, helds = table.training_weights, table.weights
+    fits, helds = sample.training_weights, sample.weights
     shares = helds.sum(axis=1) / helds.sum()
-    heats = earnings(table, sets, helds[:1], fits[:1], stakes)
+    heats = earnings(sample, sets, helds[:1], fits[:1], stakes)
     running, earned = np.arange(len(sets)), np.zeros_like(heats)
     standing = merit(heats) / (1 - shares[0]) - costs
     rounds = [(running, standing)]
     for fold, runners in enumerate(RUNNERS):
         running = running[np.argsort(-standing[running], kind="stable")[:runners]]
         racing = [sets[at] for at in running]
-        earned[running] += earnings(table, racing, fits[[fold]], helds[[fold]], stakes)
+        earned[running] += earnings(sample, racing, fits[[fold]], helds[[fold]], stakes)
         standing = merit(earned) / shares[: fold + 1].sum() - costs
         rounds.append((running, standing))
     winner = running[standing[running].argmax()]
@@ -97,7 +97,7 @@ class ExhaustiveSelector(SetSelector):
     The best set of one size need not hold the best of a smaller size: see `sets_`.
     """
 
-    def _search(self, table: Table, order: list[int], required: int) -> None:
+    def _search(self, sample: Sample, order: list[int], required: int) -> None:
         free = len(self._kept(order)) - required
         most = free if isinstance(self.k, str) else min(free, self.k - required)
         count = sum(math.comb(free, size) for size in range(1, most + 1))
@@ -107,13 +107,13 @@ class ExhaustiveSelector(SetSelector):
                 f"exhaustive search would try {count:,} subsets{largest} of {free} features, and "
                 f"the limit is {MOST_SUBSETS:,}: choose a smaller k, or drop features"
             )
-        super()._search(table, order, required)
+        super()._search(sample, order, required)
 
     def _refine(self, curve: Curve, order: list[int], size: int, required: int) -> list[int]:
         free = sorted(self._kept(order[required:]))
         sets = [[*order[:required], *rest] for rest in combinations(free, size - required)]
-        table = curve.table
-        earned = earnings(table, sets, table.training_weights, table.weights, self._stakes())
+        sample = curve.sample
+        earned = earnings(sample, sets, sample.training_weights, sample.weights, self._stakes())
         merits = merit(earned) - self._costs(sets)
         for members, value in zip(sets, merits, strict=True):
             self.scores_[members] = np.maximum(self.scores_[members], value)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treegate.rank.table import Codes, Floats, Indices, sums
+from treegate.rank.sample import Codes, Floats, Indices, sums
 
 # Random labels grow chains thousands deep, which take quadratic time and predict nothing.
 MAX_DEPTH = 48
@@ -48,7 +48,7 @@ def predict(
     scale: Floats,
     stakes: Floats | float = 1.0,
 ) -> Verdicts:
-    """Fit a tree for each row of `weights`, and give its class for every row of the table.
+    """Fit a tree for each row of `weights`, and give its class for every row of the sample.
 
     `scale` is the weight of one observed flow of each class. Leaves take their class by weight,
     times each class's `stakes`, but splits are chosen on observed flows: otherwise the chance

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.feature_selection import chi2, f_classif, mutual_info_classif
 
 from treegate.rank.base import Selector
-from treegate.rank.table import Floats, Table
+from treegate.rank.sample import Floats, Sample
 from treegate.rank.validation import Outcome
 
 
@@ -19,37 +19,37 @@ class UnivariateSelector(Selector):
 
     statistic: str = "anova"
 
-    def _score(self, table: Table, columns: list[int]) -> Floats:
+    def _score(self, sample: Sample, columns: list[int]) -> Floats:
         if self.statistic not in STATISTICS:
             known = ", ".join(STATISTICS)
             raise ValueError(f"unknown statistic {self.statistic!r}: choose from {known}")
         # A constant feature has no statistic, and one that alone gives the class has no bound.
-        return np.asarray(np.nan_to_num(STATISTICS[self.statistic](table, columns)))
+        return np.asarray(np.nan_to_num(STATISTICS[self.statistic](sample, columns)))
 
-    def _paper_size(self, table: Table, order: list[int], least: int) -> int:
+    def _paper_size(self, sample: Sample, order: list[int], least: int) -> int:
         sizes = range(max(least, len(order) - len(self.dropped_)), least - 1, -1)
-        return max(sizes, key=lambda size: (Outcome(table, order[:size]).auc, -size))
+        return max(sizes, key=lambda size: (Outcome(sample, order[:size]).auc, -size))
 
 
-def _chi2(table: Table, columns: list[int]) -> Floats:
-    rows = table.draw(table.weight, 200_000, table.seed)
-    X = table.filled[rows][:, columns]
-    return np.asarray(chi2(X - X.min(axis=0, initial=0), table.y[rows])[0])  # counts: none below 0
+def _chi2(sample: Sample, columns: list[int]) -> Floats:
+    rows = sample.draw(sample.weight, 200_000, sample.seed)
+    X = sample.filled[rows][:, columns]
+    return np.asarray(chi2(X - X.min(axis=0, initial=0), sample.y[rows])[0])  # counts: none below 0
 
 
-def _anova(table: Table, columns: list[int]) -> Floats:
-    rows = table.draw(table.weight, 200_000, table.seed)
+def _anova(sample: Sample, columns: list[int]) -> Floats:
+    rows = sample.draw(sample.weight, 200_000, sample.seed)
     # Where no class varies within itself, F is huge, and rounding decides its sign.
-    return np.asarray(np.abs(f_classif(table.standardized[rows][:, columns], table.y[rows])[0]))
+    return np.asarray(np.abs(f_classif(sample.standardized[rows][:, columns], sample.y[rows])[0]))
 
 
-def _mutual_information(table: Table, columns: list[int]) -> Floats:
-    rows = table.draw(table.weight, 20_000, table.seed)
+def _mutual_information(sample: Sample, columns: list[int]) -> Floats:
+    rows = sample.draw(sample.weight, 20_000, sample.seed)
     # Codes hold the same information as values, without outliers that would drown the rest.
-    X, y = table.codes[columns][:, rows].T, table.y[rows]
-    no_neighbours = len(y) == table.classes
+    X, y = sample.codes[columns][:, rows].T, sample.y[rows]
+    no_neighbours = len(y) == sample.classes
     return np.asarray(
-        mutual_info_classif(X, y, discrete_features=no_neighbours, random_state=table.seed)
+        mutual_info_classif(X, y, discrete_features=no_neighbours, random_state=sample.seed)
     )
 
 

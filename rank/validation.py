@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from treegate.rank import trees
 from treegate.rank.jobs import run
-from treegate.rank.table import Floats, Indices, Table, sums
+from treegate.rank.sample import Floats, Indices, Sample, sums
 
 # A rare class is worth more than its share of the flows: mean recall counts for this much.
 RECALL_WORTH = 0.02
@@ -31,28 +31,28 @@ type Trial = Callable[[], trees.Verdicts]
 
 
 def trial(
-    table: Table, features: Sequence[int], fit: Floats, stakes: Floats | float = 1.0
+    sample: Sample, features: Sequence[int], fit: Floats, stakes: Floats | float = 1.0
 ) -> Trial:
     """`trees.predict` with only the columns that it needs, since they may cross a network."""
     columns = sorted(features)
-    codes, order = table.codes[columns], table.order[columns]
-    scale = table.class_weight / table.class_count
-    return partial(trees.predict, codes, order, table.y, fit, scale, stakes)
+    codes, order = sample.codes[columns], sample.order[columns]
+    scale = sample.class_weight / sample.class_count
+    return partial(trees.predict, codes, order, sample.y, fit, scale, stakes)
 
 
 def earnings(
-    table: Table, sets: Sequence[Sequence[int]], fit: Floats, held: Floats, stakes: Floats
+    sample: Sample, sets: Sequence[Sequence[int]], fit: Floats, held: Floats, stakes: Floats
 ) -> Floats:
     """Set by 2 by pruning: what its trees earn on `held`, by accuracy and by mean recall.
 
     `fit` and `held` are weights, tree by row, and `stakes` is what each class's flows count for.
     Earnings on different folds add up, and `merit` makes one figure of them.
     """
-    count = table.subclass_count
-    for_recall = RECALL_WORTH * count / (count + _LUCKY_FLOWS) / table.subclass_weight / len(count)
-    for_accuracy = stakes / (table.class_weight @ stakes)
-    worth = np.array([held * for_accuracy[table.y], held * for_recall[table.subclass]])
-    return np.array(run(partial(_earn, trial(table, s, fit, stakes), worth) for s in sets))
+    count = sample.subclass_count
+    for_recall = RECALL_WORTH * count / (count + _LUCKY_FLOWS) / sample.subclass_weight / len(count)
+    for_accuracy = stakes / (sample.class_weight @ stakes)
+    worth = np.array([held * for_accuracy[sample.y], held * for_recall[sample.subclass]])
+    return np.array(run(partial(_earn, trial(sample, s, fit, stakes), worth) for s in sets))
 
 
 def _earn(trial: Trial, worth: Floats) -> Floats:
@@ -81,12 +81,12 @@ class Outcome:
         auc: There too; see `roc_auc`.
     """
 
-    def __init__(self, table: Table, features: Sequence[int]) -> None:
-        self._table, self._features = table, features
-        found = run(trial(table, features, fit[None]) for fit in table.training_weights)
+    def __init__(self, sample: Sample, features: Sequence[int]) -> None:
+        self._sample, self._features = sample, features
+        found = run(trial(sample, features, fit[None]) for fit in sample.training_weights)
         _, merged, y = found[0]
         labels = np.concatenate([fold.labels for fold in found], axis=1)
-        held = np.array([sums(merged, fold) for fold in table.weights])
+        held = np.array([sums(merged, fold) for fold in sample.weights])
         right = labels == y
         accuracies = _in_pairs(np.einsum("pfr,fr->p", right, held)) / held.sum()
         pair = slice(accuracies.argmax(), accuracies.argmax() + 2)
@@ -102,27 +102,27 @@ class Outcome:
         A tree strews a rare one over many leaves before it comes to the test that finds it. So
         that also gets a second try, with a full tree whose splits count all subclasses alike.
         """
-        table, columns = self._table, sorted(self._features)
-        is_rare = table.subclass_weight <= _RARE_SHARE * table.weight.sum()
+        sample, columns = self._sample, sorted(self._features)
+        is_rare = sample.subclass_weight <= _RARE_SHARE * sample.weight.sum()
         if not is_rare.any():
             return self._recall
-        rows = table.codes[columns], table.order[columns], table.subclass
-        alike = table.subclass_weight / table.count.sum()
+        rows = sample.codes[columns], sample.order[columns], sample.subclass
+        alike = sample.subclass_weight / sample.count.sum()
         found = run(
-            partial(trees.predict, *rows, fit[None], alike) for fit in table.training_weights
+            partial(trees.predict, *rows, fit[None], alike) for fit in sample.training_weights
         )
-        class_of = table.y[np.unique(table.subclass, return_index=True)[1]]
-        right = np.array([class_of[fold.labels[0, 0, fold.merged]] == table.y for fold in found])
+        class_of = sample.y[np.unique(sample.subclass, return_index=True)[1]]
+        right = np.array([class_of[fold.labels[0, 0, fold.merged]] == sample.y for fold in found])
         return np.maximum(self._recall, self._recall_of(right) * is_rare)
 
     def _recall_of(self, right: NDArray[np.bool_ | np.float64]) -> Floats:
-        table = self._table
-        found = sums(table.subclass, (table.weights * right).sum(axis=0))
-        return np.minimum(found / table.subclass_weight, 1)
+        sample = self._sample
+        found = sums(sample.subclass, (sample.weights * right).sum(axis=0))
+        return np.minimum(found / sample.subclass_weight, 1)
 
     def clear_gains(self, other: Outcome) -> Floats:
         """Each subclass's recall above the other's, or 0 where the difference may be noise."""
-        count = self._table.subclass_count
+        count = self._sample.subclass_count
         # One hit and one miss are added, so that a recall of 0 or 1 is not taken as certain.
         both = (np.array([self.recall, other.recall]) * count + 1) / (count + 2)
         noise = _CLEAR_ERRORS * np.sqrt((both * (1 - both)).sum(axis=0) / count)
@@ -137,7 +137,7 @@ class Outcome:
 
     def lead(self, accuracy: float) -> float:
         """How far it is above another accuracy, in standard errors of the difference."""
-        count, weight = self._table.class_count, self._table.class_weight
+        count, weight = self._sample.class_count, self._sample.class_weight
         rows = weight.sum() ** 2 / (weight**2 / count).sum()  # as many unweighted ones would tell
         variance = sum(each * (1 - each) for each in (self.accuracy, accuracy)) / rows
         return float((self.accuracy - accuracy) / max(np.sqrt(variance), np.finfo(float).eps))
@@ -165,7 +165,7 @@ def roc_auc(y: Indices, verdicts: NDArray[np.integer], weight: Floats | None = N
 class Curve:
     """The outcomes of sets of growing size, and the smallest size that is as good as any."""
 
-    table: Table
+    sample: Sample
     all_features: Sequence[int]
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     enough: int = 0
@@ -176,7 +176,7 @@ class Curve:
     def outcome(self, features: Sequence[int]) -> Outcome:
         key = frozenset(features)
         if key not in self._known:
-            self._known[key] = Outcome(self.table, features)
+            self._known[key] = Outcome(self.sample, features)
         return self._known[key]
 
     def add(self, features: Sequence[int]) -> None:

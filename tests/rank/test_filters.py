@@ -14,12 +14,15 @@ def dropped(X, y, *filters):
 def test_missing_and_single_valued(rows):
     X, y = rows
     X[:420, 0], X[:300, 3], X[300:, 3] = np.nan, np.nan, 1
-    assert dropped(X, y, "missing") == {0: "missing in 70% of the flows"}
+    assert dropped(X, y, "missing") == {0: "missing in 70% of the flows", 5: "has a single value"}
     assert dropped(X, y, "single-valued") == {5: "has a single value"}
 
 
 def test_both_correlation_filters_together_leave_one_of_a_pair(rows):
-    assert dropped(*rows, "correlated", "collinear") == {2: "correlated with 1 (r = 1.000)"}
+    assert dropped(*rows, "correlated", "collinear") == {
+        2: "correlated with 1 (r = 1.000)",
+        5: "has a single value",
+    }
 
 
 def test_correlated_drops_the_member_that_is_closer_to_all_others():

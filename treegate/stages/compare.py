@@ -15,7 +15,7 @@ from treegate.options import METHODS
 from treegate.rank.base import Size, check_size
 from treegate.rank.elimination import fit_model
 from treegate.rank.jobs import run
-from treegate.rank.table import Floats, Indices, Table
+from treegate.rank.sample import Floats, Indices, Sample
 from treegate.rank.validation import roc_auc
 from treegate.results.comparison import METRICS, Compared
 from treegate.results.scores import attack_class
@@ -53,13 +53,13 @@ def score_selections(
 ) -> Compared:
     """Fit each model on at most `rows` of the sample, and score it on the held-out flows."""
     test = held_out_rows(dataset)
-    table = Table.group(sample.X, sample.y, sample.weight, dataset.seed)
-    drawn = table.draw(table.weight, rows, dataset.seed)
-    X, test_X = table.filled[drawn], table.fill(test.X)
+    distinct = Sample.group(sample.X, sample.y, sample.weight, dataset.seed)
+    drawn = distinct.draw(distinct.weight, rows, dataset.seed)
+    X, test_X = distinct.filled[drawn], distinct.fill(test.X)
     classes = dataset.classes.tolist()
     benign = None if dataset.benign is None else classes.index(dataset.benign)
     attack = attack_class(len(classes), benign)
-    score = partial(_score, table.y[drawn], test.y, attack, dataset.seed)
+    score = partial(_score, distinct.y[drawn], test.y, attack, dataset.seed)
     scores, records = {}, []
     for method, chosen in selections.items():
         log.info("Scoring the selection by %s", method)

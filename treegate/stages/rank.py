@@ -15,9 +15,14 @@ from treegate.hwgen.bundle.store import Bundle
 from treegate.options import FILTERS, METHODS, BuildOptions, RankOptions, check_method
 from treegate.rank.base import check_size
 from treegate.rank.filters import check_filters
+from treegate.rank.search import SetSelector
 from treegate.results.ranking import Ranking
+from treegate.stages.view import view_of
 
 log = logging.getLogger(__name__)
+
+# Below this cap on false alarms, benign flows weigh as much more as the cap is lower, to a limit.
+_LOOSE_CAP, _MOST_BENIGN_WEIGHT = 0.04, 8
 
 
 def choose_features(
@@ -28,12 +33,17 @@ def choose_features(
         return dataset.select(port.feature for port in running.design.interface.inputs), None
     if options.features:
         return dataset.select(options.features), None
-    ranking = rank_dataset(dataset, options.k, options)
+    ranking = rank_dataset(dataset, options.k, options, options.max_false_alarms)
     return dataset.select(ranking.top(options.k)), ranking
 
 
-def rank_dataset(dataset: Dataset, k: int | Literal["auto"], options: RankOptions) -> Ranking:
-    """Rank on a sample of the training flows, searching with care as far as `k`."""
+def rank_dataset(
+    dataset: Dataset, k: int | Literal["auto"], options: RankOptions, cap: float | None = None
+) -> Ranking:
+    """Rank on a sample of the training flows, searching with care as far as `k`.
+
+    Under a low `cap` on false alarms, features that tell benign flows apart count for more.
+    """
     if saved := options.ranking:
         ranking = saved if isinstance(saved, Ranking) else Ranking.load(saved)
         _check_reuse(ranking, dataset, options)
@@ -48,7 +58,15 @@ def rank_dataset(dataset: Dataset, k: int | Literal["auto"], options: RankOption
     selector.set_params(k=k, require=[feature.name for feature in required])
     log.info("Ranking %d features", len(names))
     rows = dataset.sample(features=features)
-    selector.fit(pd.DataFrame(rows.X, columns=names, copy=False), rows.y, rows.weight, rows.unit)
+    if isinstance(selector, SetSelector):  # the papers' methods take the columns as they are
+        rows = view_of(rows, features, dataset.seed, merged=False).seen
+        if cap is not None and dataset.benign is not None:
+            weight = np.clip(_LOOSE_CAP / max(cap, 1e-9), 1, _MOST_BENIGN_WEIGHT)
+            selector.set_params(
+                class_weight={dataset.classes.tolist().index(dataset.benign): weight}
+            )
+    X = pd.DataFrame(rows.X, columns=names, copy=False)
+    selector.fit(X, rows.y, rows.weight, rows.unit, rows.subclass)
     return _describe(selector, method, names, dataset)
 
 

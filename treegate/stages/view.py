@@ -50,16 +50,15 @@ def view_of(
     *,
     merged: bool,
     recode: bool = True,
-    any_route: bool = True,
 ) -> View:
     """The view of training rows. They are `merged` if a weight counts equal flows.
 
-    With `recode`, categories get a new order. With `any_route`, what a route changes is hidden.
+    With `recode`, categories get a new order.
     """
     texts = [at for at, feature in enumerate(features) if recode and feature.kind == "category"]
     flows = np.round(rows.weight).clip(1) if merged else np.ones(len(rows.y))
     rows, flows, fold = _dealt(rows, flows.astype(np.intp), features, texts, seed)
-    routed = [at for at, feature in enumerate(features) if any_route and _varies_by_route(feature)]
+    routed = [at for at, feature in enumerate(features) if _varies_by_route(feature)]
     coded, seen = (rows.X.copy() if changed else rows.X for changed in (texts, texts + routed))
     features, low_bits = list(features), {}
     steps: list[Steps] = [None] * len(features)

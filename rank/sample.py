@@ -17,7 +17,7 @@ Codes = NDArray[np.uint32]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class Sample:
     """Distinct (features, class) rows in sorted order, so the input's order changes nothing."""
 
     values: NDArray[np.float32]
@@ -121,7 +121,7 @@ class Table:
         return np.asarray(np.nan_to_num(np.fmin.reduce(self.values)).astype(float) - 1)
 
     def fill(self, X: NDArray[np.floating]) -> Floats:
-        """Replace the gaps in rows that have this table's features."""
+        """Replace the gaps in rows that have this sample's features."""
         return np.where(np.isnan(X), self.floor, X)
 
     @cached_property
