@@ -13,7 +13,6 @@ import pytest
 
 import treegate
 from support.packets import ethernet, ipv4, ipv6, pcap, pcapng, tcp, udp
-from treegate.captures import reading
 from treegate.captures.reading import read_frames
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.flows import measure
@@ -50,15 +49,12 @@ def test_a_file_cut_short_gives_its_whole_packets(tmp_path, caplog):
 
 
 @pytest.mark.parametrize("codec", [gzip, bz2, lzma, zstd], ids=lambda codec: codec.__name__)
-@pytest.mark.parametrize("head", [1 << 22, 1000], ids=["copied", "piped"])
-def test_compressed(codec, head, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_HEAD_BYTES", head)
+def test_compressed(codec, tmp_path):
     assert frames_in(saved(tmp_path, codec.compress(pcapng(FRAMES * 500)))) == FRAMES * 500
 
 
-def test_a_pipe_ends_when_either_side_does(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "_HEAD_BYTES", 1000)
-    content = gzip.compress(pcap(FRAMES * 5000))
+def test_a_pipe_ends_when_either_side_does(tmp_path):
+    content = gzip.compress(pcap(FRAMES * 10_000))
     batches = read_frames(saved(tmp_path, content))
     assert next(batches)[0] == FRAMES[0]
     batches.close()
@@ -84,6 +80,11 @@ def test_other_links_give_the_packets_of_ethernet(link, header, tmp_path):
     assert (parse(theirs) == parse(ours)).all()
 
 
+def test_large_frames_cross_batches_whole(tmp_path):
+    frames = [bytes([at]) * 60_000 for at in range(100)]
+    assert frames_in(saved(tmp_path, pcap(frames))) == frames
+
+
 def test_times_are_exact_to_the_microsecond(tmp_path):
     times = np.random.default_rng(0).integers(2**31 * 10**6, size=1000).tolist()
     (frames,) = read_frames(saved(tmp_path, pcap(FRAMES[:1] * 1000, times)))
@@ -93,7 +94,7 @@ def test_times_are_exact_to_the_microsecond(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (pcap(FRAMES, link=127), r"link type IEEE 802.11 with radiotap \(127\)"),
+        (pcap(FRAMES, link=127), r"link type 802.11 plus radiotap header \(127\)"),
         (pcapng(FRAMES, links=(1, 113)), "mixes interfaces"),
         (b"src,dst\n", "not a pcap or pcapng capture"),
         (b"", "not a pcap or pcapng capture"),
