@@ -120,7 +120,7 @@ def _on_sources(
             derived = derived.then(TO_FLOAT32)
         if place in words:
             probes = words[place].probes
-            cells = _Cells(derived, np.arange(len(probes) - 1) + 0.5, probes)
+            cells = _Cells(derived, np.arange(0.5, len(probes) - 1, dtype=np.float64), probes)
         else:
             cuts = np.unique([cut for *_, test in nodes for cut in test.cuts])
             named = original.sources[derived.source].named

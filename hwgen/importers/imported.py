@@ -103,7 +103,9 @@ class Imported:
             for step in source.steps[:1]:
                 if isinstance(step, Lookup) and step.in_pandas:
                     codes = np.nan_to_num(step.apply(columns[number].to_numpy()), nan=-1)
-                    columns[number] = pd.Categorical.from_codes(codes.astype(int), step.keys)
+                    columns[number] = pd.Categorical.from_codes(
+                        codes.astype(int), pd.Index(step.keys)
+                    )
                     needs_pandas = True
         frame = pd.DataFrame(columns)
         if self.names is not None:
@@ -122,7 +124,7 @@ class Imported:
         indices = pd.Index(self.classes).get_indexer(pd.Index(labels))
         if len(indices) != len(table) or (indices < 0).any():
             raise ValueError("the model does not give each flow one of its classes")
-        return indices
+        return np.asarray(indices, dtype=np.intp)
 
 
 def renumbered(

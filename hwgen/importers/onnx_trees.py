@@ -50,7 +50,7 @@ def from_classifier(operator: dict[str, Any], classes: int) -> Forest:
     trees, modes = operator["nodes_treeids"], operator["nodes_modes"]
     check_size(len(set(trees)), len(trees), classes)
     gaps = operator.get("nodes_missing_value_tracks_true") or [0] * len(trees)
-    branches, roots = {}, {}
+    branches, roots = {}, dict[int, Any]()
     for at, (tree, value) in enumerate(zip(trees, numbers("nodes_values"), strict=True)):
         key = tree, operator["nodes_nodeids"][at]
         roots.setdefault(tree, key)

@@ -29,6 +29,7 @@ _LISTED, _HASHED = 1, 2
 
 
 def _imported(model: Any, members: list[Member], base: Any = None, **rules: Any) -> Imported:
+    rules.setdefault("columns", as_they_are(model.n_features_in_))
     return Imported(
         members,
         np.zeros(len(model.classes_)) if base is None else base_scores(base),
@@ -36,7 +37,7 @@ def _imported(model: Any, members: list[Member], base: Any = None, **rules: Any)
         model.n_features_in_,
         getattr(model, "feature_names_in_", None),
         predict=model.predict,
-        **{"columns": as_they_are(model.n_features_in_)} | rules,
+        **rules,
     )
 
 

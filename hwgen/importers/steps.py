@@ -62,18 +62,18 @@ class Tracer:
 
     def _by_column(self, step: Any, columns: Columns) -> Columns:
         parts = [
-            (name, part, [columns[at] for at in step._transformer_to_input_indices[name]])
+            (part, [columns[at] for at in step._transformer_to_input_indices[name]])
             for name, part, _ in step.transformers_
         ]
         return self._side_by_side(step, parts)
 
     def _union(self, step: Any, columns: Columns) -> Columns:
-        return self._side_by_side(step, [(*named, columns) for named in step.transformer_list])
+        return self._side_by_side(step, [(part, columns) for _, part in step.transformer_list])
 
-    def _side_by_side(self, step: Any, parts: list[tuple[str, Any, Columns]]) -> Columns:
+    def _side_by_side(self, step: Any, parts: Sequence[tuple[Any, Columns]]) -> Columns:
         if step.transformer_weights:
             raise _unfoldable(f"{type(step).__name__} with transformer_weights")
-        return [made for _, part, given in parts if given for made in self.through(part, given)]
+        return [made for part, given in parts if given for made in self.through(part, given)]
 
     def _function(self, step: Any, columns: Columns) -> Columns:
         function = step.func

@@ -80,4 +80,4 @@ def _defaults(kind: Any) -> dict[str, Any]:
     one_tree = {size: 1 for size in ("n_estimators", "max_iter") if size in vars(kind())}
     with warnings.catch_warnings(action="ignore"):
         fitted = vars(kind(**one_tree).fit([[0], [1]], [0, 1]))
-    return vars(kind()) | {name: None for name, value in fitted.items() if value is None}
+    return {**vars(kind()), **{name: None for name, value in fitted.items() if value is None}}

@@ -33,7 +33,7 @@ class SetTest:
     @classmethod
     def of_codes(cls, left: NDArray[np.bool_]) -> Self:
         """`left` gives the side of the codes 0, 1, 2 and so on."""
-        return cls.of_cells(np.arange(len(left) - 1) + 0.5, left)
+        return cls.of_cells(np.arange(0.5, len(left) - 1, dtype=np.float64), left)
 
     @classmethod
     def of_values(cls, members: ArrayLike) -> Self:
