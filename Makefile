@@ -4,7 +4,7 @@ STARTER := build/starter
 UV := $(STARTER)/bin/uv
 VERSION := $(file < .python-version)
 
-.PHONY: setup quick test lint types wheel-test demo rtl bench lock
+.PHONY: setup quick test lint types wheel-test demo rtl api bench lock
 
 setup: .venv/ready
 
@@ -52,6 +52,9 @@ demo: setup $(DEMO_FLOWS)
 
 rtl: setup $(DEMO_FLOWS)
 	$(BIN)/treegate build $(DEMO_FLOWS) -k 8 -o rtl
+
+api: setup
+	$(BIN)/python docs/write_api.py
 
 # make bench FLOWS=file BENCH="--label Attack -k 8"
 FLOWS ?= $(DEMO_FLOWS)
