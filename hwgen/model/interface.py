@@ -14,7 +14,7 @@ from treegate.hwgen.model.capacity import Capacity
 from treegate.hwgen.model.integer import class_width
 from treegate.hwgen.model.limits import EngineName, check_user_width
 from treegate.hwgen.model.names import check_identifier
-from treegate.hwgen.model.ports import Input
+from treegate.hwgen.model.ports import Input, Reading
 from treegate.hwgen.model.registers import BUS, GENERATION_WIDTH
 
 Label = str | int | float | bool
@@ -118,9 +118,9 @@ class Interface:
         return int.from_bytes(hashlib.sha256(json.dumps(facts).encode()).digest()[:4])
 
     @property
-    def columns(self) -> dict[str, bool]:
-        """The features to read from flows, and whether each is text."""
-        return {port.feature: port.is_text for port in self.inputs}
+    def columns(self) -> dict[str, Reading]:
+        """The features to read from flows, and how."""
+        return {port.feature: port.reading for port in self.inputs}
 
     def code(self, flows: pd.DataFrame) -> NDArray[np.float64]:
         """Raw flows as the model takes them: one column per input."""

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-type Values = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 type FaultName = Literal["wrapped-timer", "joined-digits", "stray-icmp", "clock"]
 
 _FEWEST_WITNESSES = 5  # Flows that must show a fault, so that one odd flow condemns no column.
@@ -36,13 +36,13 @@ def _share_is_over(share: float, witnesses: NDArray[np.bool_]) -> bool:
     return bool(witnesses.sum() >= max(_FEWEST_WITNESSES, share * len(witnesses)))
 
 
-def _wrapped_timer(durations: Values) -> bool:
+def _wrapped_timer(durations: Floats) -> bool:
     """The exporter took the end from the start, so durations count down from the timer's top."""
     timed = durations[durations > 0]
     return _share_is_over(0.25, (timed <= _TIMER_TOP) & (timed > _TIMER_TOP - _LONGEST_FLOW))
 
 
-def _joined_digits(values: Values, totals: Values) -> bool:
+def _joined_digits(values: Floats, totals: Floats) -> bool:
     """Each second's bytes were written side by side: 28 and 28 give 2828 for a total of 56.
 
     Numbers side by side have the digits of their sum, so both leave the same remainder by nine.
@@ -59,11 +59,11 @@ def _joined_digits(values: Values, totals: Values) -> bool:
     )
 
 
-def _stray_icmp(types: Values, protocols: Values) -> bool:
+def _stray_icmp(types: Floats, protocols: Floats) -> bool:
     return _share_is_over(0.1, ~np.isin(protocols[types > 0], _ICMP_PROTOCOLS))
 
 
-def _clock(intervals: Values) -> bool:
+def _clock(intervals: Floats) -> bool:
     return _share_is_over(0.5, intervals > _ELEVEN_DAYS)
 
 

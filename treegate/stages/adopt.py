@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -25,12 +25,13 @@ from treegate.hwgen.importers.scaling import check_scale
 from treegate.hwgen.importers.words import Vocabulary
 from treegate.hwgen.model.ensemble import Trees, model_of
 from treegate.hwgen.model.formats import FLOAT32_MAX
-from treegate.hwgen.model.ports import category_codes
+from treegate.hwgen.model.ports import Reading, category_codes
 from treegate.hwgen.model.quantize import Column, describe_values
 from treegate.hwgen.model.sets import OutgrownError
 from treegate.hwgen.model.tree import MAX_NODES, class_indices
 from treegate.keywords import ObjectOrFile, Source
 from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
+from treegate.stages.pairs import check_pairs, packed_columns, pairs_of
 from treegate.stages.ports import with_widths
 from treegate.stages.read import read_columns
 from treegate.stages.within import check_codes, columns_of, design_within
@@ -75,6 +76,8 @@ def adopt(options: GenerateOptions) -> Adopted:
     """The user's model on ports that suit the data."""
     original = _imported(options.model)
     found = translate(original, options)
+    if pairs := packed_columns(options.model, found.trees, found.columns, pairs_of(options)):
+        found = translate(original, options, pairs)
     log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in found.trees):,}")
     names = [column.name for column in found.columns]
     plain = model_of(found.trees, original.classes, len(names), names)
@@ -82,11 +85,14 @@ def adopt(options: GenerateOptions) -> Adopted:
     return Adopted(design, found.columns, found.flows, found.changed)
 
 
-def translate(original: Imported, options: GenerateOptions) -> Translated:
+def translate(
+    original: Imported, options: GenerateOptions, pairs: Collection[str] = ()
+) -> Translated:
     """Refuses trees that differ from the original on the data, unless `snap` allows that.
 
     Numbers that are categories keep their raw ports while the trees stay small. If they do not,
-    the feature with the most categories gets codes, whose order makes its sets cheap.
+    the feature with the most categories gets codes, whose order makes its sets cheap. The model
+    takes the columns in `pairs` as their ports do, two codes in one integer.
     """
     reading = options.given(ReadOptions)
     header = column_names(options.data, **reading)
@@ -99,10 +105,10 @@ def translate(original: Imported, options: GenerateOptions) -> Translated:
     small = min(max(_SMALL_NODES, _SMALL_GROWTH * nodes), MAX_NODES)
     widths = declared_widths(options.data, **reading)
     while True:
-        flows = _distinct(options.data, is_text, options)
-        columns = with_widths(
-            _described(flows.table, options.nullable, widths), options.width, header
-        )
+        flows = _distinct(options.data, is_text, pairs, options)
+        columns = _described(flows.table, options.nullable, widths)
+        columns = [replace(column, is_pair=column.name in pairs) for column in columns]
+        columns = with_widths(columns, options.width, header)
         try:
             return _checked(original, columns, flows, options.snap, small if codable else MAX_NODES)
         except OutgrownError:
@@ -115,8 +121,7 @@ def translate(original: Imported, options: GenerateOptions) -> Translated:
 
 def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     """The user's tree in a reloadable core."""
-    if isinstance(options.model, str | os.PathLike):
-        check_codes(Path(options.model), running.design.interface)
+    check_codes(options.model, running.design.interface)
     original = _imported(options.model)
     running.design.engine.check_model(len(original.members))
     ports = {column.name: column for column in columns_of(running)}
@@ -131,8 +136,10 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     flows = _Flows(pd.DataFrame(), np.zeros(0, dtype=np.int64))
     if options.data is not None:
         is_text = {name: column.kind == "category" for name, column in ports.items()}
-        flows = _distinct(options.data, is_text, options)
+        pairs = [name for name, column in ports.items() if column.is_pair]
+        flows = _distinct(options.data, is_text, pairs, options)
     (tree,) = _checked(original, columns, flows, cheap=False, fixed=True).trees
+    check_pairs(options.model, tree, columns)
     return design_within(running, tree, original.classes.tolist(), names)
 
 
@@ -202,10 +209,13 @@ def _as_read(values: list[Any]) -> list[str]:
     return [word for batch in read(table, {"text": True}) for word in batch["text"]]
 
 
-def _distinct(data: Source, is_text: Mapping[str, bool], options: ReadOptions) -> _Flows:
+def _distinct(
+    data: Source, is_text: Mapping[str, bool], pairs: Collection[str], options: ReadOptions
+) -> _Flows:
+    readings: dict[str, Reading] = {**is_text, **dict.fromkeys(pairs, "code-pair")}
     batches = [
         batch[list(is_text)].value_counts(sort=False, dropna=False)
-        for batch in read_columns(data, is_text, options)
+        for batch in read_columns(data, readings, options)
     ]
     if not sum(map(len, batches)):
         raise ValueError("the data holds no flows")

@@ -8,6 +8,7 @@ from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
 from treegate.flows.dataset import NothingToLearnError, load_dataset
 from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.ports import Reading
 from treegate.keywords import Source
 from treegate.options import DataOptions, ReadOptions
 
@@ -32,9 +33,9 @@ def with_test(dataset: Dataset) -> Dataset:
 
 
 def read_columns(
-    source: Source, columns: Mapping[str, bool], options: ReadOptions
+    source: Source, columns: Mapping[str, Reading], options: ReadOptions
 ) -> Iterator[pd.DataFrame]:
-    """Batches of every flow. `columns` maps each name to whether it is text."""
+    """Batches of every flow. `columns` maps each name to how it is read."""
     return read(source, columns, **options.given(ReadOptions))
 
 

@@ -4,6 +4,7 @@ A bundle stands for a bitstream, so it is left as it is. The new tree gets a bun
 the same circuit: there the model, the load image and the Verilog's power-up contents agree.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.quantize import Column, column_for
 from treegate.hwgen.model.registers import checksum
 from treegate.hwgen.model.tree import LEAF, Tree, to_sklearn
-from treegate.keywords import Folder
+from treegate.keywords import Folder, ObjectOrFile
 from treegate.options import CoreOptions
 
 
@@ -123,11 +124,18 @@ def _class_codes(classes: Sequence[Label], interface: Interface) -> list[int]:
     return [interface.classes.index(label) for label in classes]
 
 
-def check_codes(model: Path, interface: Interface) -> None:
+def bundled_ports(model: ObjectOrFile) -> dict[str, Input]:
+    """The ports of the bundle whose own model file this is; none for any other model."""
+    if not isinstance(model, str | os.PathLike):
+        return {}
+    if Path(model).name != MODEL or not Path(model).with_name(MANIFEST).is_file():
+        return {}
+    return {port.feature: port for port in open_bundle(Path(model).parent).design.interface.inputs}
+
+
+def check_codes(model: ObjectOrFile, interface: Interface) -> None:
     """Another bundle's model knows text by that bundle's codes, which only its manifest shows."""
-    if model.name != MODEL or not model.with_name(MANIFEST).is_file():
-        return
-    theirs = {port.feature: port for port in open_bundle(model.parent).design.interface.inputs}
+    theirs = bundled_ports(model)
     for name, ours in match(theirs, [port.feature for port in interface.inputs]).items():
         # Their list may stop where the codes cease to matter to their model.
         known = theirs[name].categories
