@@ -4,8 +4,10 @@
     python bench/engines.py --leaves 100000
 
 TASK is a folder with train.parquet and fitted trees as NAME.skops. Ports are as wide as the data.
-LUTs are counted on xc7, and clock rates are routed on an ECP5. With --leaves, a tree of that size
-is grown on made-up flows, and `generate` is timed on it. Exits 1 if a target is missed.
+A number in place of a tree's name grows a tree of that many leaves, on ports of 8, 16 or 32 bits.
+Cells are counted on xc7 or --target, and clock rates are routed on an ECP5. With --leaves, a tree
+of that size is grown on made-up flows, and `generate` is timed on it.
+Exits 1 if a target is missed.
 """
 
 import argparse
@@ -44,8 +46,8 @@ def bits_needed(model):
     return sum(fixed + model.inputs[model.feature[n]].width for n in tests)
 
 
-def measure(case, verilog, top, timing, **more):
-    area = count_cells(verilog, top, TARGETS["xc7"])
+def measure(case, verilog, top, target, timing, **more):
+    area = count_cells(verilog, top, TARGETS[target])
     row = {**vars(area), **more}
     if timing:
         row["mhz"] = clock_rate(verilog, top, TARGETS["ecp5"])
@@ -53,11 +55,19 @@ def measure(case, verilog, top, timing, **more):
     return row
 
 
-def compare(task, tree, engines, timing):
+def compare(task, tree, engines, target, timing):
     """Whether the memory engine meets its targets, which are set for the fully grown tree."""
-    flows = pd.read_parquet(task / "train.parquet").drop(columns="label")
-    columns = [describe_values(name, flows[name].to_numpy(float), "data") for name in flows]
-    model, rows = load_model(task / f"{tree}.skops"), {}
+    flows, rows = pd.read_parquet(task / "train.parquet"), {}
+    labels = flows.pop("label")
+    if tree.isdigit():
+        model = DecisionTreeClassifier(max_leaf_nodes=int(tree), random_state=0).fit(flows, labels)
+        widths = [next(w for w in (8, 16, 32) if flows[name].max() < 2**w) for name in flows]
+    else:
+        model, widths = load_model(task / f"{tree}.skops"), ["data"] * flows.shape[1]
+    columns = [
+        describe_values(name, flows[name].to_numpy(float), width)
+        for name, width in zip(flows, widths, strict=True)
+    ]
     for engine in engines:
         design = compile_model(model, columns, **ENGINES[engine])
         more = {"clocks": design.interface.latency}
@@ -68,8 +78,10 @@ def compare(task, tree, engines, timing):
             }
             more |= {"bits_needed": bits_needed(design.integer_model)}
         top = design.interface.core_name
-        rows[engine] = measure(f"{tree} {engine}", design.core, top, timing, **more)
-    peer = measure(f"{tree} nested if", peers.nested_if(design.integer_model), peers.TOP, timing)
+        rows[engine] = measure(f"{tree} {engine}", design.core, top, target, timing, **more)
+    peer = measure(
+        f"{tree} nested if", peers.nested_if(design.integer_model), peers.TOP, target, timing
+    )
     if tree != "full" or "memory" not in rows:
         return True
     ours = rows["memory"]
@@ -110,10 +122,14 @@ if __name__ == "__main__":
     what.add_argument("--leaves", type=int)
     parser.add_argument("--trees", nargs="+", default=["medium", "full"])
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--target", default="xc7", choices=TARGETS)
     parser.add_argument("--timing", action="store_true")
     options = parser.parse_args()
     if options.leaves:
         met = [large(options.leaves)]
     else:
-        met = [compare(options.task, t, options.engines, options.timing) for t in options.trees]
+        met = [
+            compare(options.task, t, options.engines, options.target, options.timing)
+            for t in options.trees
+        ]
     sys.exit(not all(met))

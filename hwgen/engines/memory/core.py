@@ -1,13 +1,14 @@
 """The pipeline that walks a tree through its levels' memories."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 
 from treegate.hwgen.engines.memory.image import load_image
-from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL, Layout, Level, bits_for
+from treegate.hwgen.engines.memory.layout import Layout, Level, bits_for
 from treegate.hwgen.engines.memory.loader import Loader
 from treegate.hwgen.gateware.signature import core_signature, forward_bus
 from treegate.hwgen.model.interface import Interface
@@ -18,14 +19,30 @@ from treegate.hwgen.model.registers import GENERATION_WIDTH, checksum
 BLOCK = "block_level"
 # Up to this many words cost less in LUTs than a block is worth.
 _MOST_WORDS_IN_LOGIC = 8
+# The bits of a key that are compared in the clock that selects it.
+_CHUNK = 8
+
+
+@dataclass(frozen=True)
+class _Flow:
+    """A flow at one clock, by feature: its key from bit `lowest` up, and its missing flag."""
+
+    keys: dict[int, Value]
+    lowest: dict[int, int]
+    gaps: dict[int, Value]
+
+    def bits_from(self, feature: int, bit: int) -> Value:
+        return self.keys[feature][bit - self.lowest[feature] :]
 
 
 class MemoryCore(wiring.Component):
     """Classifies one flow per clock, `layout.latency` clocks after it enters. It never stalls.
 
-    A level takes three clocks: one reads the node, one only registers it, since a block RAM's
-    output is slow, and one selects its feature. The comparison then gives the next level's address.
-    A flow that has reached its leaf carries its class past the remaining levels.
+    In each level, one clock reads the node; one selects its feature's key and compares it in
+    chunks; and the chunks give the next level's address. Block RAM's output is slow, so there a
+    further clock only registers the node. The keys, which are most of the flip-flops, thus wait
+    two or three clocks a level. The class then waits until the latency is three clocks a level,
+    which stored bundles rely on.
 
     Ports: those of every core. If the layout has a capacity, also the `Loader`'s bus, and
     `out_generation`: the number of swaps before the flow entered. Reset clears only the valid flags
@@ -49,52 +66,64 @@ class MemoryCore(wiring.Component):
         m.d.comb += self.out_valid.eq(valid[-1])
         banks = self._banks(m, self._loader) if self._loader else Cat()
 
-        keys, gaps = {}, {}
-        for feature, port in enumerate(layout.inputs):
-            key = _key(getattr(self, port.port), port, layout.key_widths[feature])
-            keys[feature] = key, 0
-            gaps[feature] = getattr(self, port.missing_port) if port.missing_port else None
-
+        flow = _Flow(
+            keys={
+                feature: _key(getattr(self, port.port), port, layout.key_widths[feature])
+                for feature, port in enumerate(layout.inputs)
+            },
+            lowest=dict.fromkeys(range(len(layout.inputs)), 0),
+            gaps={
+                feature: getattr(self, port.missing_port)
+                for feature, port in enumerate(layout.inputs)
+                if port.missing_port
+            },
+        )
         index: Value = Cat()
         verdict: Value | None = None
         done: Value = Const(0, 1)
+        age = 0  # the clocks since the flow came in, when `index` is known
         for number, level in enumerate(layout.levels):
-            name, start = f"level{number}", CLOCKS_PER_LEVEL * number
-            address = Cat(banks[start : start + 1], index[: bits_for(level.size)])
-            node = _fields(m, level, self._read(m, number, address), name)
+            name = f"level{number}"
+            address = Cat(banks[age : age + 1], index[: bits_for(level.size)])
+            reading = 2 if self._in_block(level) else 1
+            word = _delayed(m, self._read(m, number, address), reading, f"{name}_node")
+            node = _fields(level, word)
+            flow = self._carried(m, flow, number, reading + bool(number))
+            goes_right = _goes_right(m, level, node, flow, name)
+            left, right = (
+                _delayed(m, node[side], 1, f"{name}_{side}") for side in ("left", "right")
+            )
+            child = _wire(m, Mux(goes_right, right, left), f"{name}_child")
+            age += reading + 1
 
-            # Only the bits that this level or a later one compares are carried on.
-            clocks = CLOCKS_PER_LEVEL if number else CLOCKS_PER_LEVEL - 1
-            needed = _lowest_bits(layout.levels[number:])
-            for feature, lowest in needed.items():
-                (key, held), port = keys[feature], layout.inputs[feature]
-                key = _delayed(m, key[lowest - held :], clocks, f"{name}_{port.port}_key")
-                keys[feature] = key, lowest
-                if (gap := gaps[feature]) is not None:
-                    gaps[feature] = _delayed(m, gap, clocks, f"{name}_{port.port}_gap")
-
-            compared = [keys[f][0][bits.start - needed[f] :] for f, bits in level.keys.items()]
-            key = _selected(m, node["select"], compared, f"{name}_selected")
-            goes_left = key <= node["threshold"]
-            if level.has_gaps:
-                flags = [Const(0, 1) if (flag := gaps[f]) is None else flag for f in level.keys]
-                gap = _selected(m, node["select"], flags, f"{name}_is_gap")
-                goes_left = Mux(gap, node["gap_left"], goes_left)
-            child = _wire(m, Mux(goes_left, node["left"], node["right"]), f"{name}_child")
-
+            # A flow that has reached its leaf carries its class past the remaining levels.
             index = child[: level.index_width]
             if verdict is None:
                 verdict, done = index[: layout.class_width], child[-1]
             else:
-                verdict = _delayed(m, verdict, CLOCKS_PER_LEVEL, f"{name}_verdict")
-                done = _delayed(m, done, CLOCKS_PER_LEVEL, f"{name}_done")
+                verdict = _delayed(m, verdict, reading + 1, f"{name}_verdict")
+                done = _delayed(m, done, reading + 1, f"{name}_done")
                 verdict = _wire(m, Mux(done, verdict, index[: len(verdict)]), f"{name}_class")
                 done |= child[-1]
-                index = Cat(verdict, index[len(verdict) :])
 
         assert verdict is not None
-        m.d.comb += self.out_class.eq(_delayed(m, verdict, 1, "verdict"))
+        m.d.comb += self.out_class.eq(_delayed(m, verdict, layout.latency - age, "verdict"))
         return m
+
+    def _carried(self, m: Module, flow: _Flow, number: int, clocks: int) -> _Flow:
+        """The flow some clocks later, with only the bits that a level from `number` on compares."""
+        later = _Flow({}, _lowest_bits(self._layout.levels[number:]), {})
+        for feature, lowest in later.lowest.items():
+            name = f"level{number}_{self._layout.inputs[feature].port}"
+            later.keys[feature] = _delayed(
+                m, flow.bits_from(feature, lowest), clocks, f"{name}_key"
+            )
+            if feature in flow.gaps:
+                later.gaps[feature] = _delayed(m, flow.gaps[feature], clocks, f"{name}_gap")
+        return later
+
+    def _in_block(self, level: Level) -> bool:
+        return level.size * (2 if self._loader else 1) > _MOST_WORDS_IN_LOGIC
 
     def _banks(self, m: Module, loader: Loader) -> Value:
         """Wire the loader in; gives the bank of the flow in each stage, from the ports on."""
@@ -119,7 +148,7 @@ class MemoryCore(wiring.Component):
         words, depth = level.words, level.size
         if loader:  # the bank is an address's lowest bit
             words, depth = [half for word in words for half in (word, 0)], 2 * depth
-        in_block = depth > _MOST_WORDS_IN_LOGIC
+        in_block = self._in_block(level)
         style = block_style(self._layout) if in_block else {}
         nodes = memory.Memory(shape=level.width, depth=depth, init=words, attrs=style)
         m.submodules[f"{BLOCK if in_block else 'logic_level'}{number}"] = nodes
@@ -156,15 +185,34 @@ def _key(word: Value, port: Input, width: int) -> Value:
     return Cat(key[: width - 1], key[width - 1 :].any()) if width < len(key) else key
 
 
-def _fields(m: Module, level: Level, word: Value, name: str) -> dict[str, Value]:
-    """A node's fields, each in the clock that uses it."""
-    word = _delayed(m, word, CLOCKS_PER_LEVEL - 1, f"{name}_node")
+def _fields(level: Level, word: Value) -> dict[str, Value]:
     fields = {}
     for field, width in level.fields.items():
         fields[field], word = word[:width], word[width:]
-        if width and field != "select":
-            fields[field] = _delayed(m, fields[field], 1, f"{name}_{field}")
     return fields
+
+
+def _goes_right(m: Module, level: Level, node: dict[str, Value], flow: _Flow, name: str) -> Value:
+    """A clock later, whether the flow fails the node's test.
+
+    The key is compared in chunks as soon as it is selected, so that only two bits of each chunk
+    need a register. The next clock puts the chunks together.
+    """
+    compared = [flow.bits_from(feature, bits.start) for feature, bits in level.keys.items()]
+    key, threshold = _selected(m, node["select"], compared, f"{name}_key"), node["threshold"]
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(key), _CHUNK)]
+    is_above = _delayed(m, Cat(key[c] > threshold[c] for c in chunks), 1, f"{name}_above")
+    goes_right = is_above[0]
+    if len(chunks) > 1:
+        is_equal = _delayed(m, Cat(key[c] == threshold[c] for c in chunks[1:]), 1, f"{name}_equal")
+        for above, equal in zip(is_above[1:], is_equal, strict=True):
+            goes_right = above | (equal & goes_right)
+    if level.has_gaps:
+        flags = [flow.gaps.get(feature, Const(0, 1)) for feature in level.keys]
+        gap = _selected(m, node["select"], flags, f"{name}_gap")
+        gap, gap_left = _delayed(m, Cat(gap, node["gap_left"]), 1, f"{name}_gap_and_left")
+        goes_right = Mux(gap, ~gap_left, goes_right)
+    return _wire(m, goes_right, f"{name}_goes_right")
 
 
 def _lowest_bits(levels: Sequence[Level]) -> dict[int, int]:
@@ -176,13 +224,13 @@ def _lowest_bits(levels: Sequence[Level]) -> dict[int, int]:
 
 
 def _selected(m: Module, select: Value, keys: list[Value], name: str) -> Value:
-    """A clock later, the key that `select` numbers, at the top of a word as wide as the first."""
+    """The key that `select` numbers, at the top of a word as wide as the first."""
     for bit in range(len(select)):
         for place in range(0, len(keys) - (1 << bit), 2 << bit):
             wide, narrow = keys[place], keys[place + (1 << bit)]
             top = Mux(select[bit], narrow, wide[-len(narrow) :])
             keys[place] = Cat(wide[: -len(narrow)], _wire(m, top, f"{name}_mux{bit}_{place}"))
-    return _delayed(m, keys[0], 1, name)
+    return _wire(m, keys[0], name)
 
 
 def _wire(m: Module, value: Value, name: str) -> Value:

@@ -63,7 +63,8 @@ class Loader(wiring.Component):
             m.d.sync += [words.eq(1), level.eq(1), self.index.eq(0)]
 
         # Only a commit straight after the last word of an intact image swaps the banks.
-        swap = commit & at[Status.WANTS_COMMIT] & intact
+        swap = Signal(name="swap")
+        m.d.comb += swap.eq(commit & at[Status.WANTS_COMMIT] & intact)
         loading = (status != Status.SWAPPED) & (status < Status.OTHER_CORE)
         steps = [
             (begin, Status.WANTS_FINGERPRINT),
@@ -75,9 +76,10 @@ class Loader(wiring.Component):
             ((data | commit) & at[Status.WANTS_COMMIT], Status.CORRUPT),
             (commit & loading | data & (at[Status.IDLE] | at[Status.SWAPPED]), Status.PARTIAL),
         ]
-        m.d.sync += status.eq(
-            _first([(when, Const(then, len(status))) for when, then in steps], status)
-        )
+        changes = [
+            (f"to_{then.name.lower()}", when, Const(then, len(status))) for when, then in steps
+        ]
+        m.d.sync += status.eq(_first(m, changes, status))
 
         generation = Signal(GENERATION_WIDTH, name="swaps", reset_less=True)
         last_word = Signal(WORD, reset_less=True)
@@ -119,11 +121,15 @@ class Loader(wiring.Component):
         m.d.sync += answering.eq(taking | answering & ~self.s_axil_rready)
         m.d.comb += self.s_axil_rresp.eq(0)
         choices = [
-            (self.s_axil_araddr == register, Cat(value, Const(0, WORD - len(value))))
+            (
+                f"reads_{register.name.lower()}",
+                self.s_axil_araddr == register,
+                Cat(value, Const(0, WORD - len(value))),
+            )
             for register, value in values.items()
         ]
         with m.If(taking):
-            m.d.sync += self.s_axil_rdata.eq(_first(choices, Const(0, WORD)))
+            m.d.sync += self.s_axil_rdata.eq(_first(m, choices, Const(0, WORD)))
 
 
 def _is_checksum(m: Module, word: Value, begin: Value, data: Value) -> Value:
@@ -148,10 +154,12 @@ def _is_checksum(m: Module, word: Value, begin: Value, data: Value) -> Value:
     return intact
 
 
-def _first(choices: list[tuple[Value, Value]], otherwise: Value) -> Value:
-    """The value beside the first condition that holds. With multiplexers, Yosys would split the
-    register behind it into single bits, and leave wires that linters object to."""
-    for condition, value in reversed(choices):
-        mask = condition.replicate(len(otherwise))
+def _first(m: Module, choices: list[tuple[str, Value, Value]], otherwise: Value) -> Value:
+    """Of each name, condition and value, the first value whose condition holds. With multiplexers,
+    Yosys would split the register behind it into single bits, with wires that linters object to."""
+    for number, (name, condition, value) in reversed(list(enumerate(choices))):
+        holds = Signal(name=f"case{number}_{name}")
+        m.d.comb += holds.eq(condition)
+        mask = holds.replicate(len(otherwise))
         otherwise = mask & value | ~mask & otherwise
     return otherwise

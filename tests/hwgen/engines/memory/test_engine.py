@@ -77,7 +77,7 @@ def test_models_swap_under_a_running_stream_on_both_simulators():
         (r"& loader__intact", "", "after an image with a damaged node"),
         (r"loader__word == 32'[dh]\w+", "1'b1", "after another core's image"),
         (
-            r"level1\[bank_by_stage\[2\]\]",
+            r"level1\[bank_by_stage\[1\]\]",
             "level1[loader__swaps[0]]",
             "the model of its generation",
         ),
