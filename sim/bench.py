@@ -28,6 +28,8 @@ Path("started").touch()
 
 
 def recorded(test: Callable[[Any, list[int]], Awaitable[None]]) -> Any:
+    """A cocotb test whose verdicts and fault are saved in a file named after it."""
+
     @functools.wraps(test)
     async def run(dut: Any) -> None:
         verdicts: list[int] = []
@@ -45,6 +47,7 @@ def recorded(test: Callable[[Any, list[int]], Awaitable[None]]) -> Any:
 
 
 def read(signal: Any, clock: int) -> int:
+    """A signal's value; an X or a Z in it fails the test."""
     bits = str(signal.value)
     assert not bits.strip("01"), f"{signal._name} is {bits} at clock {clock}"
     return int(bits, 2)

@@ -16,6 +16,7 @@ from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string
 from treegate.hwgen.host.cache import file_digest
 from treegate.hwgen.host.tools import workspace
+from treegate.hwgen.model.names import class_constants
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.toolchain import Icarus, Verilator
@@ -68,7 +69,10 @@ def _run_header(
     """Compile the header, and give it the flows' raw values."""
     interface = design.interface
     flows = Flows.of_rows(design, _with_raw_values(design, flows.rows))
-    main = render("treegate.sim", "header_main.c", it=interface, string=c_string)
+    constants = class_constants(interface.classes)
+    main = render(
+        "treegate.sim", "header_main.c", it=interface, string=c_string, constants=constants
+    )
     with workspace({"main.c": main}) as folder:
         shutil.copy(header, folder)
         flows.rows.tofile(folder / "rows.bin")

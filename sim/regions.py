@@ -86,10 +86,12 @@ def regions_of(design: Design) -> list[Regions]:
 
 
 def narrowed(region: Region, feature: int, span: Span) -> Region:
+    """The region with one feature's span replaced."""
     return (*region[:feature], span, *region[feature + 1 :])
 
 
 def words_at(port: Input, ranks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The port's word at each rank."""
     top = np.uint64(1 << port.width - 1)
     if port.sign_magnitude:
         return np.where(ranks >= top, ranks ^ top, ranks ^ np.uint64(0xFFFF_FFFF))

@@ -114,6 +114,8 @@ class Reloading(Stream):
 
 
 def bad_images(image: list[int]) -> Iterator[tuple[list[int], str, str]]:
+    """Images that must be refused, each with its status and what is wrong with it."""
+
     def flipped(place: int, bit: int) -> list[int]:
         return [word ^ (n == place % len(image)) << bit for n, word in enumerate(image)]
 

@@ -44,6 +44,7 @@ class Simulation:
 
 
 def find_simulators(sim: Simulator | None) -> list[Icarus | Verilator]:
+    """The simulator that is named, or else both. One that is missing is installed."""
     if sim not in (None, *get_args(Simulator)):
         raise ValueError(f"the simulator must be 'icarus' or 'verilator', not {sim!r}")
     icarus = [] if sim == "verilator" else [toolchain.icarus()]

@@ -63,6 +63,7 @@ class Verilator:
 
 
 def icarus() -> Icarus:
+    """Icarus Verilog; ToolError if there is none and it cannot be installed."""
     found = _icarus_in(None) or _icarus_in(_install(_ICARUS) / "bin")
     if found is None:
         raise _unusable(_ICARUS)
@@ -70,6 +71,7 @@ def icarus() -> Icarus:
 
 
 def verilator() -> Verilator:
+    """Verilator with a C++ compiler; ToolError if there is none and it cannot be installed."""
     found = _verilator_in(None) or _verilator_in(_install(_VERILATOR) / "bin")
     if found is None:
         raise _unusable(_VERILATOR)

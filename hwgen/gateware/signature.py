@@ -23,6 +23,7 @@ def core_signature(
 
 
 def forward_bus(m: Module, outer: Component, inner: Component) -> None:
+    """Connect a component's AXI4-Lite port to that of one inside it."""
     for name, (way, _) in BUS.items():
         outside, inside = getattr(outer, name), getattr(inner, name)
         m.d.comb += inside.eq(outside) if way == "input" else outside.eq(inside)

@@ -19,9 +19,13 @@ def ring_slots(interface: Interface) -> int:
 class StreamClassifier(wiring.Component):
     """One flow per clock, in order, `interface.stream_latency` clocks later if nothing stalls.
 
-    `flows` carries `data` (a field per port of the core), `last` and `user`. `verdicts` carries
-    `data` (the class's index) with the same flow's `last` and `user`. Every output is a register.
-    A reloadable core adds `generation` to `verdicts`, and its AXI4-Lite port passes through.
+    Ports:
+        flows: a stream in, of `data` (a field for each port of the core), `last` and `user`.
+        verdicts: a stream out, of `data` (the class's index) and that flow's `last` and `user`.
+            A reloadable core adds `generation`. It may stall at any time.
+        s_axil_*: a reloadable core's AXI4-Lite port, passed through.
+
+    Every output is a register.
 
     The core cannot stall, so its verdicts wait in a ring. Each flow's `last` and `user` go down a
     line that does stall, and a verdict is always in the ring by the time its turn comes. So the

@@ -11,11 +11,13 @@ def printable(text: object) -> str:
 
 
 def markdown(value: object) -> str:
+    """With Markdown's special characters escaped, also for a table's cell."""
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])"
     return re.sub(special, r"\\\g<0>", printable(value))
 
 
 def c_string(value: object) -> str:
+    """A C string literal of the value's UTF-8."""
     plain = re.compile(r"[\w .,:+\-/()]", re.ASCII)
     octets = str(value).encode(errors="replace")
     return '"' + "".join(chr(o) if plain.match(chr(o)) else f"\\{o:03o}" for o in octets) + '"'

@@ -11,6 +11,7 @@ from treegate.hwgen.model.interface import Interface
 def write_vectors(
     interface: Interface, words: NDArray[np.uint64], verdicts: NDArray[np.intp]
 ) -> str:
+    """A line for each flow's port words and its verdict."""
     lines = ["// Golden vectors, one flow a line: s_axis_tdata, an underscore, m_axis_tdata."]
     for flow, verdict in zip(hexadecimal(interface, words), verdicts.tolist(), strict=True):
         lines.append(f"{flow}_{verdict:0{interface.verdict_width // 4}x}")

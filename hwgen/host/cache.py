@@ -23,6 +23,7 @@ _LOCK_DIGITS = 3
 
 
 def cache_root() -> Path:
+    """The folder that TREEGATE_CACHE names, or else the user's usual one."""
     return Path(os.environ.get("TREEGATE_CACHE") or user_cache_path("treegate")).absolute()
 
 
@@ -34,6 +35,7 @@ def cache_folder(part: str) -> Path:
 
 
 def file_digest(path: Path) -> str:
+    """The file's SHA-256, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -35,6 +35,7 @@ class Capacity:
 
 
 def check_room(levels: int | None, level_nodes: int | None) -> None:
+    """Refuse a capacity out of range. None leaves a size to be chosen."""
     for count, limit, what in (
         (levels, MAX_LEVELS, "levels"),
         (level_nodes, MAX_NODES, "nodes in a level"),

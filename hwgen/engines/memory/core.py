@@ -44,9 +44,13 @@ class MemoryCore(wiring.Component):
     two or three clocks a level. The class then waits until the latency is three clocks a level,
     which stored bundles rely on.
 
-    Ports: those of every core. If the layout has a capacity, also the `Loader`'s bus, and
-    `out_generation`: the number of swaps before the flow entered. Reset clears only the valid flags
-    and a load in progress.
+    Ports:
+        in_valid, one for each feature and missing flag: a flow, sampled on every clock.
+        out_valid, out_class: its verdict.
+        out_generation: if reloadable, the number of swaps before the flow entered.
+        s_axil_*: if reloadable, the `Loader`'s bus.
+
+    Reset clears only the valid flags and a load in progress.
     """
 
     def __init__(self, interface: Interface, layout: Layout) -> None:

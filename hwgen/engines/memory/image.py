@@ -15,14 +15,17 @@ WORD = 32
 
 
 def record_width(layout: Layout) -> int:
+    """The bits of a node in an image: the widest level's word, and the mark of a level's end."""
     return max(level.width for level in layout.levels) + 1
 
 
 def record_words(layout: Layout) -> int:
+    """The 32-bit words that those take."""
     return -(-record_width(layout) // WORD)
 
 
 def load_image(interface: Interface, layout: Layout) -> bytes:
+    """The bytes that load `layout`'s tree into a core with this interface."""
     shifts = [WORD * place for place in reversed(range(record_words(layout)))]
     words = [interface.fingerprint]
     for level in layout.levels:

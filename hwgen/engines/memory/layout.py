@@ -93,6 +93,7 @@ class Layout:
 
 
 def bits_for(choices: int) -> int:
+    """The bits that number so many choices: none for a single one."""
     return (choices - 1).bit_length()
 
 

@@ -16,11 +16,14 @@ from treegate.hwgen.model.registers import GENERATION_WIDTH, Register, Status
 class Loader(wiring.Component):
     """Takes one word of an image every three clocks at best.
 
-    A write of only some of a word's bytes is not made, and is answered with SLVERR.
+    Ports:
+        s_axil_*: AXI4-Lite, with the registers of `model.registers`. A write of only some of a
+            word's bytes is not made, and is answered with SLVERR.
+        store: a bit for each level, high for the one clock in which it is to take `node`.
+        index, node: the address in the spare bank, and the word for it.
+        generation: counts swaps; its low bit is the active bank.
 
-    `store` has a bit for each level, which writes `node` at `index` of the spare bank. `generation`
-    counts swaps, and its low bit is the active bank. Reset abandons a load, and keeps the
-    active model.
+    Reset abandons a load, and keeps the active model.
 
     A load may follow a swap at once. It spends at least as long on each level as a flow does, so it
     never catches up with the flows that are still in the old bank.
