@@ -27,7 +27,7 @@ from treegate.hwgen.compile import compile_model
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
-from treegate.hwgen.engines.memory.layout import bits_for
+from treegate.hwgen.engines.memory.memory_map import bits_for
 from treegate.hwgen.model.quantize import describe_values
 from treegate.hwgen.model.storage import load_model
 from treegate.hwgen.model.tree import LEAF

@@ -8,8 +8,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 
 from treegate.hwgen.engines.memory.image import load_image
-from treegate.hwgen.engines.memory.layout import Layout, Level, bits_for
 from treegate.hwgen.engines.memory.loader import Loader
+from treegate.hwgen.engines.memory.memory_map import Level, MemoryMap, bits_for
 from treegate.hwgen.gateware.signature import core_signature, forward_bus
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.ports import Input
@@ -36,7 +36,7 @@ class _Flow:
 
 
 class MemoryCore(wiring.Component):
-    """Classifies one flow per clock, `layout.latency` clocks after it enters. It never stalls.
+    """Classifies one flow per clock, `memory_map.latency` clocks after it enters. It never stalls.
 
     In each level, one clock reads the node; one selects its feature's key and compares it in
     chunks; and the chunks give the next level's address. Block RAM's output is slow, so there a
@@ -53,32 +53,34 @@ class MemoryCore(wiring.Component):
     Reset clears only the valid flags and a load in progress.
     """
 
-    def __init__(self, interface: Interface, layout: Layout) -> None:
-        self._layout, self._loader = layout, None
-        if layout.capacity:
-            image = load_image(interface, layout)
-            self._loader = Loader(layout, interface.fingerprint, checksum(image))
-        super().__init__(core_signature(layout.inputs, layout.class_width, bool(layout.capacity)))
+    def __init__(self, interface: Interface, memory_map: MemoryMap) -> None:
+        self._memory_map, self._loader = memory_map, None
+        if memory_map.capacity:
+            image = load_image(interface, memory_map)
+            self._loader = Loader(memory_map, interface.fingerprint, checksum(image))
+        super().__init__(
+            core_signature(memory_map.inputs, memory_map.class_width, bool(memory_map.capacity))
+        )
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        layout = self._layout
+        memory_map = self._memory_map
 
         # The valid flag travels beside its flow, and so does the bank that was active as it came.
-        valid = Signal(layout.latency, name="valid_by_stage")
+        valid = Signal(memory_map.latency, name="valid_by_stage")
         m.d.sync += valid.eq(Cat(self.in_valid, valid[:-1]))
         m.d.comb += self.out_valid.eq(valid[-1])
         banks = self._banks(m, self._loader) if self._loader else Cat()
 
         flow = _Flow(
             keys={
-                feature: _key(getattr(self, port.port), port, layout.key_widths[feature])
-                for feature, port in enumerate(layout.inputs)
+                feature: _key(getattr(self, port.port), port, memory_map.key_widths[feature])
+                for feature, port in enumerate(memory_map.inputs)
             },
-            lowest=dict.fromkeys(range(len(layout.inputs)), 0),
+            lowest=dict.fromkeys(range(len(memory_map.inputs)), 0),
             gaps={
                 feature: getattr(self, port.missing_port)
-                for feature, port in enumerate(layout.inputs)
+                for feature, port in enumerate(memory_map.inputs)
                 if port.missing_port
             },
         )
@@ -86,7 +88,7 @@ class MemoryCore(wiring.Component):
         verdict: Value | None = None
         done: Value = Const(0, 1)
         age = 0  # the clocks since the flow came in, when `index` is known
-        for number, level in enumerate(layout.levels):
+        for number, level in enumerate(memory_map.levels):
             name = f"level{number}"
             address = Cat(banks[age : age + 1], index[: bits_for(level.size)])
             reading = 2 if self._in_block(level) else 1
@@ -103,7 +105,7 @@ class MemoryCore(wiring.Component):
             # A flow that has reached its leaf carries its class past the remaining levels.
             index = child[: level.index_width]
             if verdict is None:
-                verdict, done = index[: layout.class_width], child[-1]
+                verdict, done = index[: memory_map.class_width], child[-1]
             else:
                 verdict = _delayed(m, verdict, reading + 1, f"{name}_verdict")
                 done = _delayed(m, done, reading + 1, f"{name}_done")
@@ -111,14 +113,14 @@ class MemoryCore(wiring.Component):
                 done |= child[-1]
 
         assert verdict is not None
-        m.d.comb += self.out_class.eq(_delayed(m, verdict, layout.latency - age, "verdict"))
+        m.d.comb += self.out_class.eq(_delayed(m, verdict, memory_map.latency - age, "verdict"))
         return m
 
     def _carried(self, m: Module, flow: _Flow, number: int, clocks: int) -> _Flow:
         """The flow some clocks later, with only the bits that a level from `number` on compares."""
-        later = _Flow({}, _lowest_bits(self._layout.levels[number:]), {})
+        later = _Flow({}, _lowest_bits(self._memory_map.levels[number:]), {})
         for feature, lowest in later.lowest.items():
-            name = f"level{number}_{self._layout.inputs[feature].port}"
+            name = f"level{number}_{self._memory_map.inputs[feature].port}"
             later.keys[feature] = _delayed(
                 m, flow.bits_from(feature, lowest), clocks, f"{name}_key"
             )
@@ -134,7 +136,7 @@ class MemoryCore(wiring.Component):
         m.submodules.loader = loader
         forward_bus(m, self, loader)
         active = loader.generation[0]
-        banks = Signal(self._layout.latency - 1, name="bank_by_stage", reset_less=True)
+        banks = Signal(self._memory_map.latency - 1, name="bank_by_stage", reset_less=True)
         m.d.sync += banks.eq(Cat(active, banks[:-1]))
 
         # At most one swap is ever on its way down the pipeline.
@@ -146,14 +148,14 @@ class MemoryCore(wiring.Component):
 
     def _read(self, m: Module, number: int, address: Value) -> Value:
         """The word at an address of a level's memory, without a clock."""
-        level, loader = self._layout.levels[number], self._loader
+        level, loader = self._memory_map.levels[number], self._loader
         if not len(address):
             return Const(level.words[0], level.width)
         words, depth = level.words, level.size
         if loader:  # the bank is an address's lowest bit
             words, depth = [half for word in words for half in (word, 0)], 2 * depth
         in_block = self._in_block(level)
-        style = block_style(self._layout) if in_block else {}
+        style = block_style(self._memory_map) if in_block else {}
         nodes = memory.Memory(shape=level.width, depth=depth, init=words, attrs=style)
         m.submodules[f"{BLOCK if in_block else 'logic_level'}{number}"] = nodes
         read = nodes.read_port(domain="comb")
@@ -169,13 +171,13 @@ class MemoryCore(wiring.Component):
         return read.data
 
 
-def block_style(layout: Layout) -> dict[str, str | int]:
+def block_style(memory_map: MemoryMap) -> dict[str, str | int]:
     """The attributes that ask synthesis for block RAM: Vivado's and Yosys's, then Quartus's.
 
     Flows never read the bank that is being written, so no logic need guard against that.
     Quartus names only a family's own blocks; on other families it warns, and chooses for itself.
     """
-    if layout.capacity:
+    if memory_map.capacity:
         return {"ram_style": "block", "no_rw_check": 1, "ramstyle": "no_rw_check"}
     return {"rom_style": "block", "romstyle": "M10K"}
 

@@ -10,7 +10,7 @@ from treegate.hwgen.cost.targets import Target
 from treegate.hwgen.engines.base import Compiled, Engine
 from treegate.hwgen.engines.memory.core import BLOCK, MemoryCore, block_style
 from treegate.hwgen.engines.memory.image import load_image
-from treegate.hwgen.engines.memory.layout import CLOCKS_PER_LEVEL, Layout, lay_out
+from treegate.hwgen.engines.memory.memory_map import CLOCKS_PER_LEVEL, MemoryMap, map_tree
 from treegate.hwgen.gateware.listing import Part
 from treegate.hwgen.gateware.verilog import core_verilog
 from treegate.hwgen.model.capacity import MAX_LEVELS, CapacityError, with_room
@@ -48,16 +48,16 @@ class MemoryEngine(Engine):
     ) -> Compiled:
         cls.check_model(len(trees))
         if hardware.reloadable:
-            layout = _with_room(trees[0], columns, hardware)
+            memory_map = _with_room(trees[0], columns, hardware)
         else:
             inputs = choose_inputs(columns, *trees)
-            layout = lay_out(integer_model(trees[0], inputs))
-        outside = hardware.name, layout.inputs, classes, layout.latency, hardware.user_width
-        interface = Interface(*outside, engine="memory", capacity=layout.capacity)
-        return interface, _verilog(interface, layout)
+            memory_map = map_tree(integer_model(trees[0], inputs))
+        outside = hardware.name, memory_map.inputs, classes, memory_map.latency, hardware.user_width
+        interface = Interface(*outside, engine="memory", capacity=memory_map.capacity)
+        return interface, _verilog(interface, memory_map)
 
     @cached_property
-    def layout(self) -> Layout:
+    def memory_map(self) -> MemoryMap:
         """Where the tree is kept; CapacityError if a reloadable core has no room for it."""
         for feature, port in enumerate(self.interface.inputs):
             for threshold in thresholds_of(feature, self.trees):
@@ -66,13 +66,15 @@ class MemoryEngine(Engine):
                         f"the tree tests {port.feature!r} at {threshold:.10g}, but the core's "
                         f"{port} port holds {port.range_text} (`width`)"
                     )
-        return lay_out(integer_model(self.trees[0], self.interface.inputs), self.interface.capacity)
+        return map_tree(
+            integer_model(self.trees[0], self.interface.inputs), self.interface.capacity
+        )
 
     def component(self) -> MemoryCore:
-        return MemoryCore(self.interface, self.layout)
+        return MemoryCore(self.interface, self.memory_map)
 
     def verilog(self) -> str:
-        return _verilog(self.interface, self.layout)
+        return _verilog(self.interface, self.memory_map)
 
     def estimate(self, lut_size: int) -> int:
         raise ValueError(
@@ -95,15 +97,17 @@ class MemoryEngine(Engine):
         return _WORD.sub("", core)  # Yosys takes minutes to read the words of a large core
 
     def figures(self) -> dict[str, int]:
-        layout = self.layout
-        sizes = {"levels": len(layout.levels), "nodes": layout.nodes}
-        return sizes | {"memory_bits": layout.memory_bits}
+        memory_map = self.memory_map
+        sizes = {"levels": len(memory_map.levels), "nodes": memory_map.nodes}
+        return sizes | {"memory_bits": memory_map.memory_bits}
 
     def summary(self) -> dict[str, str]:
-        layout = self.layout
+        memory_map = self.memory_map
         return {
-            "Memory": f"{layout.nodes:,} nodes in {layout.memory_bits:,} bits",
-            "Capacity": str(layout.capacity or f"{len(layout.levels)} levels, not reloadable"),
+            "Memory": f"{memory_map.nodes:,} nodes in {memory_map.memory_bits:,} bits",
+            "Capacity": str(
+                memory_map.capacity or f"{len(memory_map.levels)} levels, not reloadable"
+            ),
         }
 
     def data_sheet(self) -> str:
@@ -118,10 +122,10 @@ class MemoryEngine(Engine):
     def image(self) -> bytes:
         if not self.interface.capacity:
             return super().image()
-        return load_image(self.interface, self.layout)
+        return load_image(self.interface, self.memory_map)
 
 
-def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> Layout:
+def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> MemoryMap:
     """A core with room for later trees."""
     for column in columns:
         if column.kind == "real" and isinstance(column.width, int):
@@ -129,14 +133,16 @@ def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> Lay
                 f"a reloadable core takes {column.name!r} as float32, so it can be given no width"
             )
     model = integer_model(tree, choose_inputs(columns, tree, reloadable=True))
-    sizes = [level.size for level in lay_out(model).levels]
-    return lay_out(model, with_room(sizes, hardware.levels, hardware.level_nodes))
+    sizes = [level.size for level in map_tree(model).levels]
+    return map_tree(model, with_room(sizes, hardware.levels, hardware.level_nodes))
 
 
-def _verilog(interface: Interface, layout: Layout) -> str:
-    style = ", ".join(f"{name} = {value!r}" for name, value in block_style(layout).items())
+def _verilog(interface: Interface, memory_map: MemoryMap) -> str:
+    style = ", ".join(f"{name} = {value!r}" for name, value in block_style(memory_map).items())
     # Keys wait through long runs of registers, for which a shift register is a real saving.
-    text = core_verilog(interface, MemoryCore(interface, layout), _part_of, keep_registers=False)
+    text = core_verilog(
+        interface, MemoryCore(interface, memory_map), _part_of, keep_registers=False
+    )
     text = _WORD.sub(_in_pieces, text)
     return _BLOCK_MEMORY.sub(r"  (* {} *)\n  \1".format(style.replace("'", '"')), text)
 

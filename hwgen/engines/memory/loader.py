@@ -8,7 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import Out
 
 from treegate.hwgen.engines.memory.image import WORD, record_width, record_words
-from treegate.hwgen.engines.memory.layout import Layout, bits_for
+from treegate.hwgen.engines.memory.memory_map import MemoryMap, bits_for
 from treegate.hwgen.gateware.signature import BUS_MEMBERS
 from treegate.hwgen.model.registers import GENERATION_WIDTH, Register, Status
 
@@ -29,12 +29,12 @@ class Loader(wiring.Component):
     never catches up with the flows that are still in the old bank.
     """
 
-    def __init__(self, layout: Layout, fingerprint: int, checksum: int) -> None:
-        self._layout, self._fingerprint, self._checksum = layout, fingerprint, checksum
+    def __init__(self, memory_map: MemoryMap, fingerprint: int, checksum: int) -> None:
+        self._memory_map, self._fingerprint, self._checksum = memory_map, fingerprint, checksum
         banks = {
-            "store": Out(len(layout.levels)),
-            "index": Out(bits_for(layout.levels[-1].size)),
-            "node": Out(record_width(layout) - 1),
+            "store": Out(len(memory_map.levels)),
+            "index": Out(bits_for(memory_map.levels[-1].size)),
+            "node": Out(record_width(memory_map) - 1),
             "generation": Out(GENERATION_WIDTH),
         }
         super().__init__(BUS_MEMBERS | banks)
@@ -48,8 +48,8 @@ class Loader(wiring.Component):
         intact = _is_checksum(m, word, begin, data)
 
         # Words gather into a record, which is stored in the clock after its last word.
-        record = Signal(record_width(self._layout), reset_less=True)
-        words = Signal(record_words(self._layout), init=1, name="word_of_record")
+        record = Signal(record_width(self._memory_map), reset_less=True)
+        words = Signal(record_words(self._memory_map), init=1, name="word_of_record")
         level = Signal(len(self.store), init=1)
         storing, ends_level = Signal(name="storing"), record[0]
         with m.If(data):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.engines.memory.layout import lay_out
+from treegate.hwgen.engines.memory.memory_map import map_tree
 from treegate.hwgen.model.capacity import Capacity, CapacityError, with_room
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.ports import IntegerInput
@@ -42,17 +42,17 @@ def by_tree(model, flow):
     return model.verdict[node]
 
 
-def by_words(layout, flow):
+def by_words(memory_map, flow):
     """Walk the memories' words as the gateware does, with ones under a narrow key."""
     index = 0
-    for level in layout.levels:
+    for level in memory_map.levels:
         word, node = level.words[index], {}
         for field, width in level.fields.items():
             word, node[field] = divmod(word, 1 << width)
         feature, bits = list(level.keys.items())[node["select"]]
         goes_left = node["gap_left"]
         if flow[feature] is not None:
-            key, top = flow[feature] - layout.inputs[feature].ends[0], 1 << bits.stop - 1
+            key, top = flow[feature] - memory_map.inputs[feature].ends[0], 1 << bits.stop - 1
             key = (key % top + top * (key >= top)) >> bits.start
             goes_left = (key + 1 << level.fields["threshold"] - len(bits)) - 1 <= node["threshold"]
         is_class, index = divmod(node["left" if goes_left else "right"], 1 << level.index_width)
@@ -82,36 +82,40 @@ def test_every_flow_keeps_its_verdict_in_a_lopsided_tree(random, depth, reloadab
         return feature, bound, random.random() < 0.5, *sides
 
     model = model_of(grown(depth))
-    layout = lay_out(model, Capacity(max(depth - 2, 20), 256) if reloadable else None)
-    assert [by_words(layout, flow) for flow in FLOWS] == [by_tree(model, flow) for flow in FLOWS]
+    memory_map = map_tree(model, Capacity(max(depth - 2, 20), 256) if reloadable else None)
+    assert [by_words(memory_map, flow) for flow in FLOWS] == [
+        by_tree(model, flow) for flow in FLOWS
+    ]
 
 
 @pytest.mark.parametrize(("features", "most_levels"), [(1, 12), (2, 128)])
 def test_a_chain_2000_deep_is_rebalanced(features, most_levels):
     model = chain(2000, features)
-    layout = lay_out(model)
-    assert len(layout.levels) <= most_levels and layout.nodes <= 4000
+    memory_map = map_tree(model)
+    assert len(memory_map.levels) <= most_levels and memory_map.nodes <= 4000
     flows = np.random.default_rng(0).integers(0, 2100 // features, (300, features)).tolist()
-    assert [by_words(layout, flow) for flow in flows] == [by_tree(model, flow) for flow in flows]
+    assert [by_words(memory_map, flow) for flow in flows] == [
+        by_tree(model, flow) for flow in flows
+    ]
 
 
 def test_a_chain_that_no_order_of_tests_shortens_is_refused_with_the_limit():
     with pytest.raises(CapacityError, match=r"has 200 levels.*limit of 128"):
-        lay_out(chain(200, features=200))
+        map_tree(chain(200, features=200))
 
 
 def test_each_limit_of_a_capacity_is_named():
     with pytest.raises(CapacityError, match=r"needs 6 levels.*has 5 \(`levels`\)"):
-        lay_out(chain(6, features=6), Capacity(5, 64))
+        map_tree(chain(6, features=6), Capacity(5, 64))
     wide = model_of((0, 3, False, (1, 0, False, 0, 1), (2, 4, False, 1, 2)))
     with pytest.raises(CapacityError, match=r"level of 2 nodes.*hold 1 \(`level_nodes`\)"):
-        lay_out(wide, Capacity(5, 1))
+        map_tree(wide, Capacity(5, 1))
     with pytest.raises(ValueError, match="the limit is 524,288"):
         Capacity(128, 1 << 16)
 
 
 def test_a_tree_deeper_than_the_core_fits_once_rebalanced():
-    assert lay_out(chain(100, features=1), Capacity(8, 64)).latency == 25
+    assert map_tree(chain(100, features=1), Capacity(8, 64)).latency == 25
 
 
 def test_the_default_capacity_has_room_to_spare():
@@ -122,7 +126,7 @@ def test_the_default_capacity_has_room_to_spare():
 def test_bits_above_every_threshold_are_not_stored():
     narrow = chain(50, features=1, step=2)
     wide = replace(narrow, inputs=(IntegerInput("f0", "f0", 64),))
-    assert lay_out(wide).memory_bits == lay_out(narrow).memory_bits
+    assert map_tree(wide).memory_bits == map_tree(narrow).memory_bits
 
 
 def test_pruning_keeps_to_the_limits_and_keeps_the_tests_that_matter():

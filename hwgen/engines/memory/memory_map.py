@@ -68,7 +68,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Layout:
+class MemoryMap:
     """A feature's *key* is its word in numeric order from 0, in `key_widths` bits. Where that is
     narrower than the port, the key's top bit stands for all the bits above every threshold."""
 
@@ -97,7 +97,7 @@ def bits_for(choices: int) -> int:
     return (choices - 1).bit_length()
 
 
-def lay_out(model: IntegerModel, capacity: Capacity | None = None) -> Layout:
+def map_tree(model: IntegerModel, capacity: Capacity | None = None) -> MemoryMap:
     """`model` in memories that just hold it, or else in those of a reloadable core."""
     return _fitted(model) if capacity is None else _in_capacity(model, capacity)
 
@@ -114,7 +114,7 @@ def _rebalanced(model: IntegerModel) -> Levels:
     )
 
 
-def _fitted(model: IntegerModel) -> Layout:
+def _fitted(model: IntegerModel) -> MemoryMap:
     rows = _rebalanced(model)
     highest = [0] * len(model.inputs)
     for feature, last, _ in (node.test for row in rows for node in row):
@@ -131,10 +131,10 @@ def _fitted(model: IntegerModel) -> Layout:
             starts[feature] = min(low_ones, starts.get(feature, widths[feature] - 1))
         keys.append({feature: range(start, widths[feature]) for feature, start in starts.items()})
     levels = _levels(model, rows, list(map(len, rows)), keys)
-    return Layout(model.inputs, model.class_width, tuple(widths), levels, None)
+    return MemoryMap(model.inputs, model.class_width, tuple(widths), levels, None)
 
 
-def _in_capacity(model: IntegerModel, capacity: Capacity) -> Layout:
+def _in_capacity(model: IntegerModel, capacity: Capacity) -> MemoryMap:
     diagram = Diagram(model)
     rows = diagram.levels()
     if len(rows) > capacity.levels or max(map(len, rows)) > capacity.level_nodes:
@@ -154,7 +154,7 @@ def _in_capacity(model: IntegerModel, capacity: Capacity) -> Layout:
     widths = tuple(port.width for port in model.inputs)
     keys = [dict(enumerate(map(range, widths)))] * capacity.levels
     levels = _levels(model, rows, capacity.sizes, keys)
-    return Layout(model.inputs, model.class_width, widths, levels, capacity)
+    return MemoryMap(model.inputs, model.class_width, widths, levels, capacity)
 
 
 def _levels(
