@@ -16,7 +16,6 @@ from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string
 from treegate.hwgen.host.cache import file_digest
 from treegate.hwgen.host.tools import workspace
-from treegate.hwgen.model.names import class_constants
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.toolchain import Icarus, Verilator
@@ -69,7 +68,7 @@ def _run_header(
     """Compile the header, and give it the flows' raw values."""
     interface = design.interface
     flows = Flows.of_rows(design, _with_raw_values(design, flows.rows))
-    constants = class_constants(interface.classes)
+    constants = design.class_constants
     main = render(
         "treegate.sim", "header_main.c", it=interface, string=c_string, constants=constants
     )

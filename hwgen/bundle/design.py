@@ -15,6 +15,7 @@ from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.names import class_constants
 from treegate.hwgen.model.tree import Tree, class_indices, from_sklearn
 
 
@@ -43,6 +44,11 @@ class Design:
     def verilog(self) -> dict[str, str]:
         """The modules by file name."""
         return {f"{name}.v": text for name, text in self.modules.items()}
+
+    @property
+    def class_constants(self) -> list[str]:
+        """Each class's name in the Verilog and, after the design's name, in C."""
+        return class_constants(self.interface.classes)
 
     def with_module(self, name: str, verilog: str) -> Self:
         """The design with one module added or replaced. Its name starts with the design's."""

@@ -65,6 +65,13 @@ def test_a_wrong_header_fails(folder, old, new):
     assert failed(folder) == ["header_equals_model"]
 
 
+def test_a_wrong_class_constant_fails(folder):
+    cores.bundle(folder, treegate.open_bundle(folder).design)
+    assert not failed(folder)
+    edit(folder / "classifier.h", "CLASSIFIER_CLASS_SCAN 2", "CLASSIFIER_CLASS_SCAN 1")
+    assert failed(folder) == ["header_equals_model"]
+
+
 def test_with_no_compiler_only_an_unchanged_header_passes(folder, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert all(c.passed for c in check_handoff(treegate.open_bundle(folder), directed(), [], 60))
