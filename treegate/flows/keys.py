@@ -39,9 +39,9 @@ def group_key(store: Store, column: str | None, marked: Marks) -> Key:
             words, codes = [chunk.file], np.zeros(len(rows), np.int32)
         else:
             words, codes = cells.words(store.cells(chunk, column).take(rows))
-        used, codes = np.unique(codes, return_inverse=True)
+        used, inverse = np.unique(codes, return_inverse=True)
         found = [numbers.setdefault(words[at], len(numbers)) for at in used]
-        parts.append(np.array(found, np.int32)[codes])
+        parts.append(np.array(found, np.int32)[inverse])
     names = sorted(numbers)
     place = np.argsort([numbers[name] for name in names]).astype(np.int32)
     if column is None:
@@ -90,7 +90,7 @@ def _seconds(dates: pd.Series, day_first: bool) -> NDArray[np.float64]:
     with warnings.catch_warnings(action="ignore"):  # about time zones that it does not know
         times = pd.to_datetime(dates, format="mixed", dayfirst=swapped, utc=True, errors="coerce")
     seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    return seconds.mask(month > _MONTHS).to_numpy(np.float64)
+    return np.asarray(seconds.mask(month > _MONTHS), np.float64)
 
 
 def feature_key(store: Store, features: Sequence[Feature], marked: Marks) -> Key:

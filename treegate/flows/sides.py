@@ -82,7 +82,8 @@ class Splitter:
         key = self.key(split, own, features)
         training, held_out = own.copy(), labelled & ~own
         if split.share is not None:
-            training[own], held_out[own] = split.sides(self.codes[own], key and key.values, seed)
+            values = None if key is None else key.values
+            training[own], held_out[own] = split.sides(self.codes[own], values, seed)
         if key is None:
             return Sides(split, training, held_out)
         if split.kind == "group":

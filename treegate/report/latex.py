@@ -72,7 +72,8 @@ def escape(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", character)
+    decomposed = unicodedata.normalize("NFD", character)
+    letter, marks = decomposed[0], decomposed[1:]
     if character in _SPELLINGS:
         return _SPELLINGS[character]
     if character.isascii() and (character.isalnum() or character in _SAFE_PUNCTUATION):
@@ -80,14 +81,14 @@ def _character(character: str) -> str:
     if character.isascii() and character.isprintable():
         # Only the typewriter font has every ASCII sign in its ASCII place.
         return rf"\texttt{{\symbol{{{ord(character)}}}}}"
-    if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return rf"\{_ACCENTS[marks[0]]}{{{letter}}}"
+    if letter.isascii() and letter.isalpha() and marks in _ACCENTS:
+        return rf"\{_ACCENTS[marks]}{{{letter}}}"
     return f"(U+{ord(character):04X})"
 
 
 def _floats(table: Table) -> str:
     """One float for each page of rows."""
-    pages = []
+    pages: list[str] = []
     for rows in batched(table.rows, _ROWS_ON_A_PAGE, strict=False):
         lines = [
             r"\begin{table*}",
