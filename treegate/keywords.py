@@ -29,6 +29,8 @@ type ObjectOrFile = Any
 type Sizes = int | str | Iterable[int]
 # Bits by feature, where "data" is the fewest that hold the data and "*" any feature not named.
 type Widths = Literal["data"] | Mapping[str, int | Literal["data"]]
+# A share of the flows of every class, or one for each class by name, where "*" is any not named.
+type Recalls = float | Mapping[str, float]
 
 _ODD_FLAGS = {"k": "-k", "filters": "--filter"}
 _TYPE_WORDS = {
@@ -40,6 +42,7 @@ _TYPE_WORDS = {
     Folder: "a path",
     Names: "a list of names",
     Numbers: "a list of whole numbers",
+    Recalls: "a number, or a mapping from classes to numbers",
     Widths: "'data' or a mapping from features to bits or 'data'",
 }
 
@@ -184,6 +187,11 @@ def _as_type(kind: Any, value: Any) -> Any:
         widths = dict(value) if isinstance(value, Mapping) else {"*": value}
         plain = {name: b if b == "data" else _as_type(int, b) for name, b in widths.items()}
         return MISSING if MISSING in plain.values() or isinstance(value, Integral) else plain
+    if kind is Recalls:
+        if not isinstance(value, Mapping):
+            return _as_type(float, value)
+        recalls = {str(name): _as_type(float, recall) for name, recall in value.items()}
+        return MISSING if MISSING in recalls.values() else recalls
     if kind in (int, float):
         is_number = isinstance(value, Integral if kind is int else Real)
         return kind(value) if is_number and not isinstance(value, bool) else MISSING

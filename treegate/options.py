@@ -21,6 +21,7 @@ from treegate.keywords import (
     Numbers,
     ObjectOrFile,
     Options,
+    Recalls,
     Sizes,
     Source,
     Widths,
@@ -118,6 +119,7 @@ class DataOptions(ReadOptions, MeasureOptions):
     fold: Annotated[int | None, "hold out only this one of those parts, from 1"] = None
     seed: Annotated[int, "seeds the split and the search"] = 0
     drop: Annotated[Names, "leave out these columns, or all with a supply tag"] = ()
+    same_route: Annotated[bool, "let the core rely on exact TTLs and on ECN bits"] = False
     keep: Annotated[Names, "make left-out columns eligible again"] = ()
     nullable: Nullable = ()
 
@@ -183,13 +185,19 @@ class FitOptions(Options):
     tree: Annotated[Literal["lean", "full"], "fit for LUTs, or grow in full"] = "lean"
     max_luts: Annotated[int | None, "the most accurate core within this many LUTs"] = None
     min_accuracy: Annotated[float | None, "the smallest core that reaches this, 0 to 1"] = None
-    max_false_alarms: Annotated[float | None, "the share of benign flows flagged, 0 to 1"] = None
+    max_false_alarms: Annotated[float | None, "the most benign flows to flag, 0 to 1"] = None
+    min_recall: Annotated[Recalls | None, "the share to find of every class, or of named ones"] = (
+        None
+    )
     class_weight: Annotated[Literal["balanced"] | None, "count each class alike"] = None
 
     def validate(self) -> None:
         _check_range("max_luts", self.max_luts, 0)
         _check_range("min_accuracy", self.min_accuracy, 0, 1)
         _check_range("max_false_alarms", self.max_false_alarms, 0, 1)
+        recalls = self.min_recall
+        for recall in recalls.values() if isinstance(recalls, dict) else [recalls]:
+            _check_range("min_recall", recall, 0, 1)
         unused = self.given(FitOptions).keys() - {"tree", "class_weight"}
         if self.tree == "full" and unused:
             raise ValueError(f"a fully grown tree, `tree='full'`, takes no `{min(unused)}`")

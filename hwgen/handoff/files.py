@@ -13,6 +13,7 @@ from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.ports import GAP, GAPS
 from treegate.hwgen.model.registers import Register, Status, checksum
 from treegate.hwgen.model.tree import LEAF
@@ -58,7 +59,9 @@ def handoff_files(
     given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
     period = f"{1000 / min(_ROUTED_SHARE * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
-        "data_sheet": fill("README.md", figures=figures, given=given),
+        "data_sheet": fill(
+            "README.md", needs=needs_of(design.integer_model), figures=figures, given=given
+        ),
         "header": fill("header.h", **_tables(design.integer_model)),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
@@ -73,7 +76,9 @@ def handoff_files(
 def data_sheet_tables(design: Design) -> str:
     """The data sheet's tables of ports, codes and classes, without what a build measured."""
     given = range(len(design.interface.classes))
-    return _render("tables.md", design, given=given, supply={}, recall=None, saturating=[])
+    return _render(
+        "tables.md", design, needs=(), given=given, supply={}, recall=None, saturating=[]
+    )
 
 
 def _render(template: str, design: Design, **values: Any) -> str:

@@ -7,6 +7,7 @@ from treegate.options import BuildOptions
 from treegate.results.bundle import Result
 from treegate.results.origin import origin_of
 from treegate.stages.deliver import check_ready, deliver_trained
+from treegate.stages.fit import check_goals
 from treegate.stages.rank import choose_features
 from treegate.stages.read import load_flows
 from treegate.stages.train import check_training, train
@@ -21,8 +22,9 @@ def build(options: BuildOptions) -> Result:
     """Rank, fit, generate, verify and count LUTs, then write the bundle to the folder `output`.
 
     The tree takes the best `k` features, or else `features` as given. Every held-out flow is run
-    through the Verilog, and the bundle is written only if all verdicts are right: see the
-    result's `passed`. With `within`, the tree keeps to that core's features, formats and capacity.
+    through the Verilog, and the bundle is written only if all verdicts are right and those flows
+    clearly miss no goal: see the result's `passed`.
+    With `within`, the tree keeps to that core's features, formats and capacity.
     With `folds`, the bundle is the first fold's, and the result's `trials` hold the means of all.
 
         result = treegate.build("flows.csv", "out", label="Attack", k=8, max_luts=500)
@@ -38,6 +40,7 @@ def build(options: BuildOptions) -> Result:
     dataset = load_flows(options)
     if not dataset.test_flows:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
+    check_goals(dataset, options)
     features, ranking = choose_features(dataset, options, running)
     trained = train(dataset, features, options, running)
     others = list(other_folds(dataset, options, running))

@@ -14,6 +14,7 @@ from treegate.keywords import (
     Numbers,
     ObjectOrFile,
     Option,
+    Recalls,
     Sizes,
     Source,
     Widths,
@@ -109,8 +110,8 @@ def parse(arguments: Sequence[str] | None) -> dict[str, Any]:
         _add_options(command, records)
         command.add_argument("--json", action="store_true", default=False, help="print one object")
     given = vars(parser.parse_args(arguments))
-    if "width" in given:
-        given["width"] = dict(given["width"])
+    for name in given.keys() & {"width", "min_recall"}:
+        given[name] = dict(given[name])
     return given
 
 
@@ -170,6 +171,14 @@ def _widths(text: str) -> list[tuple[str, int | str]]:
     return [(name or "*", _count_or("data")(bits.strip())) for name, _, bits in parts]
 
 
+def _recalls(text: str) -> list[tuple[str, float]]:
+    parts = (part.rpartition("=") for part in _names(text))
+    try:
+        return [(name.strip() or "*", float(share)) for name, _, share in parts]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a number or CLASS=NUMBER, not {text!r}") from None
+
+
 _BY_TYPE: dict[Any, dict[str, Any]] = {
     int: {"type": int, "metavar": "N"},
     float: {"type": float, "metavar": "X"},
@@ -179,5 +188,6 @@ _BY_TYPE: dict[Any, dict[str, Any]] = {
     Sizes: {"metavar": "1-20|4,8"},
     Names: {"type": _names, "action": "extend", "metavar": "A,B"},
     Numbers: {"type": _numbers, "metavar": "N,M"},
+    Recalls: {"type": _recalls, "action": "extend", "metavar": "X|CLASS=X"},
     Widths: {"type": _widths, "action": "extend", "metavar": "data|NAME=BITS"},
 }

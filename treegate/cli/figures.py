@@ -95,6 +95,7 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
     }
     figures: dict[str, object] = {
         "Bits": point.input_bits,
+        "Needed": point.needed_bits,
         **{name: percent(rate) for name, rate in rates.items()},
         "Leaves": point.leaves,
         found.lut_unit: point.luts,

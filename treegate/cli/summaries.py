@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from treegate.cli import figures
 from treegate.cli.terminal import percent, table
 from treegate.report.spreadsheet import csv_text
+from treegate.results.tradeoff import Offer, offers
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -29,7 +30,7 @@ def result(built: Result) -> Iterator[str]:
     yield from table(("Feature", "Format", "Probe needs" if supply else "", "Tests"), rows, 1)
     yield ""
     if built.scores:
-        yield from _scores(built.scores, built.trials)
+        yield from _scores(built.scores, built.trials, offers(built.trade_off))
     if built.never_output:
         yield f"Never output  {', '.join(map(str, built.never_output))}"
     if built.changed is not None:
@@ -70,13 +71,19 @@ def _outcome(built: Result) -> Iterator[str]:
     else:
         yield from [*found.lines(), "No bundle was written."]
         return
+    if built.missed:
+        yield from [*(f"Goal missed   {line}" for line in built.missed), "No bundle was written."]
+        return
     yield f"Bundle        {built.folder}"
     if built.image:
         yield f"Load image    {built.image}"
 
 
-def _scores(scores: Scores, trials: Trials | None) -> Iterator[str]:
-    rows = zip(scores.classes, scores.support, scores.recall, strict=True)
+def _scores(scores: Scores, trials: Trials | None, lower: Sequence[Offer]) -> Iterator[str]:
+    rows = list(zip(scores.classes, scores.support, scores.recall, strict=True))
+    merged = [(f"- {name}", flows, found / flows) for name, (found, flows) in scores.merged.items()]
+    if merged:  # they stand under the class that holds them
+        rows = [*sorted(rows, key=lambda row: row[0] != scores.benign_label), *merged]
     yield from table(
         ("Class", "Test flows", "Recall"), [(c, f"{n:,}", percent(r)) for c, n, r in rows], 2
     )
@@ -90,6 +97,10 @@ def _scores(scores: Scores, trials: Trials | None) -> Iterator[str]:
     yield from figures.harder(trials) if trials else ()
     if scores.false_alarms is not None:
         yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
+    for offer in lower:
+        accuracy, detection = 100 * offer.accuracy_lost, 100 * offer.detection_lost
+        price = f"{accuracy:.1f} points of accuracy and {detection:.1f} of detection"
+        yield f"              --max-false-alarms {offer.cap:g} would cost about {price}"
     if scores.detection_after:
         rates = (f"{percent(rate)} after {count}" for count, rate in scores.detection_after.items())
         yield f"Detection     {', '.join(rates)} packet(s)"

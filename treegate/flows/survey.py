@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -68,6 +69,7 @@ class Survey:
         self.layout, self.columns = self.first.layout, self.first.columns
         self.files = [table.name for table in tables + tests]
         self._keep = self._named(options.keep)
+        self._same_route = options.same_route
         self._drop = self._named(options.drop)
         self._nullable = self._named(options.nullable)
         self._split_column: str | None = None
@@ -98,6 +100,8 @@ class Survey:
             raise ValueError(f"{quoted(name)} cannot be a feature: it is {found.problem}")
         while found.warnings:
             log.warning("%s", found.warnings.pop(0))
+        if self._same_route and (found.feature.behaviour == "ttl" or found.feature.ecn_bits):
+            return replace(found.feature, behaviour=None)
         return found.feature
 
     def profile(self, name: str) -> Profile:

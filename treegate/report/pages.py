@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treegate.report import views
+from treegate.report.curve import Curve
 from treegate.report.grids import sweep_grids
 from treegate.results.bundle import Result
 from treegate.results.comparison import TITLES, Comparison
@@ -17,6 +18,7 @@ from treegate.results.means import Mean
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
 from treegate.results.sweep import Sweep
+from treegate.results.tradeoff import offers
 
 REPORT = "report.html"
 # How every page starts, which tells it from a user's file.
@@ -31,6 +33,8 @@ def bundle_page(result: Result) -> bytes:
         "bundle",
         result.origin,
         result=result,
+        curve=Curve(result.trade_off) if len(result.trade_off) > 1 else None,
+        offers=offers(result.trade_off),
         features=views.features(design, result.cost),
         confusion=result.scores and views.confusion(result.scores),
         tree=views.outline(design) if len(design.trees) == 1 else None,

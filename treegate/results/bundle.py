@@ -9,8 +9,10 @@ import numpy as np
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import describe
+from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.tree import LEAF
 from treegate.records import Record
 from treegate.results.cost import Cost
@@ -30,6 +32,9 @@ class Result(Record):
     `changed`, the verdicts that `snap` changed, and `agreement`: the flows on which the bundle's
     model agrees with the user's original, and the flows compared. `cost` and `verification` are
     `None` where `generate` did not check the core. `table` comes from a `build` on captures.
+
+    `missed` has a line for each goal that the held-out flows clearly miss; then no bundle is
+    written either. `trade_off` holds trees like this one with ever fewer false alarms.
     """
 
     folder: Path
@@ -42,13 +47,15 @@ class Result(Record):
     origin: Origin | None = None
     ranking: Ranking | None = None
     trials: Trials | None = None
+    trade_off: tuple[OperatingPoint, ...] = ()
+    missed: tuple[str, ...] = ()
     changed: int | None = None
     agreement: tuple[int, int] | None = None
     table: TableEffect | None = None
 
     @property
     def passed(self) -> bool:
-        return self.verification is None or self.verification.passed
+        return not self.missed and (self.verification is None or self.verification.passed)
 
     @property
     def features(self) -> list[str]:
@@ -102,6 +109,7 @@ class Result(Record):
             **(self.scores.figures() if self.scores else {}),
             **(self.trials.figures() if self.trials else {}),
             "supply": self.supply,
+            "needed_bits": sum(need.bits for need in needs_of(self.design.integer_model)),
             **self.design.engine.figures(),
             "slot_bits": self.slot_bits,
             "table": self.table and self.table.to_dict(),
@@ -117,6 +125,8 @@ class Result(Record):
             **self.figures(),
             **{key: interface[key] for key in ("latency", "classes", "inputs")},
             "never_output": self.never_output,
+            "missed_goals": self.missed,
+            "trade_off": self.trade_off,
             "flows_verified": self.verification.flows if self.verification else 0,
             "mismatches": self.verification and self.verification.mismatches,
             "bundle": self.folder if self.passed else None,

@@ -91,6 +91,7 @@ class Point(Tested, Setting):
     """One core."""
 
     input_bits: int
+    needed_bits: int
     expected_accuracy: float
     luts: int
     estimated: bool

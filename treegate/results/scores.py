@@ -20,6 +20,9 @@ class Scores:
 
     From captures, each packet has a verdict. The confusion is then of each flow's last, and
     `first_alarms[truth][n]` counts the flows whose first packet to be flagged came after n others.
+
+    Where `benign` merged the attacks into one class, `merged` holds for each of them by name the
+    flows that were flagged, and all its flows.
     """
 
     classes: tuple[Label, ...]
@@ -29,6 +32,7 @@ class Scores:
     novel_correct: int
     unseen: Mapping[str, int] = field(default_factory=dict)
     first_alarms: Sequence[Sequence[int]] = ()
+    merged: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     @property
     def flows(self) -> int:
@@ -101,6 +105,11 @@ class Scores:
         return {count: float(flagged[count - 1] / attacks) for count in counts if attacks}
 
     @property
+    def detection(self) -> dict[str, float]:
+        """The share that is flagged of each attack that `benign` merged."""
+        return {name: flagged / flows for name, (flagged, flows) in self.merged.items()}
+
+    @property
     def benign_label(self) -> Label | None:
         return None if self.benign is None else self.classes[self.benign]
 
@@ -114,6 +123,7 @@ class Scores:
             "test_flows": self.flows,
             "novel_flows": self.novel_flows,
             "benign": self.benign_label,
+            "detection": self.detection or None,
             "detection_after": {str(n): rate for n, rate in self.detection_after.items()} or None,
         }
 

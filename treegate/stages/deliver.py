@@ -27,6 +27,7 @@ from treegate.sim.suite import find_simulators
 from treegate.sim.toolchain import Simulator
 from treegate.stages.check import bundle_extras, check_design, extra_names
 from treegate.stages.detect import Captures, sample_captures, table_effect
+from treegate.stages.goals import missed_goals
 from treegate.stages.measure import measure
 from treegate.stages.ports import saturating
 from treegate.stages.score import held_out
@@ -109,6 +110,8 @@ def deliver_trained(
         left_out={name: why for name, why in dataset.left_out.items() if name not in names},
         origin=origin,
         ranking=ranking,
+        trade_off=trained.trade_off,
+        missed=missed_goals(trained.scores, dataset, options),
         trials=trials_of([trained, *other_folds], dataset, chosen, options),
     )
     flows = held_out(trained.design, dataset, chosen)

@@ -49,6 +49,9 @@ def score_model(
     benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
     packets = dataset.meter.packets if dataset.meter and benign is not None else None
     first_alarms = np.zeros((len(confusion), packets or 0), dtype=np.int64)
+    is_merged = len(dataset.subclasses) > len(dataset.classes)
+    originals = dataset.held_out((), subclass=True) if is_merged else None
+    flagged, attacks = Counter[str](), Counter[str]()
     for batch in dataset.held_out(features):
         rows = code(batch)
         truth, verdicts = classes.get_indexer(pd.Index(batch[dataset.label])), judge(rows)
@@ -59,12 +62,19 @@ def score_model(
         last = ~batch.index.duplicated(keep="last")
         batch, rows, truth, verdicts = batch[last], rows[last], truth[last], verdicts[last]
         np.add.at(confusion, (truth, verdicts), 1)
+        if originals:
+            kinds = next(originals)[dataset.label][last]
+            attacks.update(map(str, kinds[truth != benign]))
+            flagged.update(map(str, kinds[(truth != benign) & (verdicts != benign)]))
         unseen.update(map(str, batch[dataset.label][truth < 0]))
         novel = seen.get_indexer(pd.Index(_fingerprints(rows))) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
+    merged = {name: [flagged[name], attacks[name]] for name in sorted(attacks)}
     alarms = first_alarms.tolist() if packets else ()
-    return Scores(labels, benign, confusion, novel_flows, novel_correct, dict(unseen), alarms)
+    return Scores(
+        labels, benign, confusion, novel_flows, novel_correct, dict(unseen), alarms, merged
+    )
 
 
 def _first_alarms(

@@ -17,6 +17,7 @@ from treegate.captures.finding import find_captures, folder_label, holds_capture
 from treegate.flows import Dataset
 from treegate.flows.files import find_files
 from treegate.hwgen.bundle.store import open_bundle, write_bundle
+from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.host.cache import cached_folder, file_digest, find_entry
 from treegate.hwgen.model.quantize import Column
 from treegate.keywords import Source
@@ -51,16 +52,16 @@ def data_key(content: dict[str, Any], options: DataOptions) -> str:
     return key_of(options.given(DataOptions) | content)
 
 
-def ranked(dataset: Dataset, data: str, k: int, options: RankOptions) -> Ranking:
+def ranked(dataset: Dataset, data: str, k: int, options: RankOptions, cap: float | None) -> Ranking:
     """`rank_dataset`, remembered for the flows whose `data_key` is `data`."""
     if options.ranking:
         return rank_dataset(dataset, k, options)
 
     def fill(folder: Path) -> None:
-        rank_dataset(dataset, k, options).save(folder / _RANKING)
+        rank_dataset(dataset, k, options, cap).save(folder / _RANKING)
 
     return Ranking.load(
-        cached_folder("rankings", key_of(data, k, options.given()), fill) / _RANKING
+        cached_folder("rankings", key_of(data, k, options.given(), cap), fill) / _RANKING
     )
 
 
@@ -70,6 +71,8 @@ def store(key: str, measured: Measured) -> None:
     assert trained.scores
     figures = {
         "measured": measured.figures,
+        "training_accuracy": trained.training_accuracy,
+        "trade_off": list(map(asdict, trained.trade_off)),
         "columns": list(map(asdict, trained.columns)),
         "scores": {**asdict(trained.scores), "confusion": trained.scores.confusion.tolist()},
     }
@@ -88,7 +91,10 @@ def recall(key: str) -> Measured | None:
         "classes": design.interface.classes,
         "confusion": np.array(kept["scores"]["confusion"]),
     }
-    return Measured(Trained(design, columns, Scores(**kept["scores"] | arrays)), kept["measured"])
+    trade_off = msgspec.convert(kept["trade_off"], tuple[OperatingPoint, ...])
+    scores = Scores(**kept["scores"] | arrays)
+    trained = Trained(design, columns, scores, None, kept["training_accuracy"], trade_off)
+    return Measured(trained, kept["measured"])
 
 
 def _content(source: Source, metering: bool) -> Iterator[Any]:

@@ -12,6 +12,7 @@ from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
+from treegate.hwgen.model.needs import needs_of
 from treegate.options import TrainOptions
 from treegate.stages.train import Trained, train
 
@@ -36,20 +37,23 @@ class Extract(Dataset):
                 setattr(self, name, value)
         self.chosen = chosen
         self._training, self._held_out = dataset.training(chosen), list(dataset.held_out(chosen))
+        self._subclassed = list(dataset.held_out(chosen[:0], subclass=True))
 
     def training(self, features: Sequence[Feature]) -> Rows:
         return self._training
 
-    def held_out(self, features: Sequence[Feature]) -> Iterator[pd.DataFrame]:
-        return iter(self._held_out)
+    def held_out(
+        self, features: Sequence[Feature], subclass: bool = False
+    ) -> Iterator[pd.DataFrame]:
+        return iter(self._subclassed if subclass else self._held_out)
 
 
 def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing: bool) -> Measured:
     trained = train(flows, flows.chosen, options)
-    design, rows = trained.design, flows.training(flows.chosen)
+    design = trained.design
     figures = {
         "input_bits": sum(field.width for field in design.interface.fields),
-        "training_accuracy": float(np.average(design.verdicts(rows.X) == rows.y, 0, rows.weight)),
+        "needed_bits": sum(need.bits for need in needs_of(design.integer_model)),
         "leaves": sum(tree.leaves for tree in design.trees),
         **_cost(design, find_target(options.target), estimate, timing),
         "latency": design.interface.latency,

@@ -14,6 +14,7 @@ from treegate.options import RankOptions, SweepOptions, TrainOptions
 from treegate.rank.jobs import results_of
 from treegate.results.points import Point, Setting, names_of, rates_of
 from treegate.results.ranking import Ranking
+from treegate.stages.fit import check_goals
 from treegate.stages.folds import each_fold, load_for_folds
 from treegate.sweep import cache
 from treegate.sweep.measuring import Extract, Measured, measure_point
@@ -76,7 +77,9 @@ def sort_out(
 def point_of(name: str, job: Job, measured: Measured) -> Point:
     figures = dict(measured.figures)
     # Cross-validation of the features caps what a model that learnt its rows by heart can claim.
-    expected = min(figures.pop("training_accuracy"), job.ranking.accuracy.get(job.setting.k, 1))
+    expected = min(
+        measured.trained.training_accuracy or 0, job.ranking.accuracy.get(job.setting.k, 1)
+    )
     rate = figures["mhz"] and round(figures["mhz"] * 1e6)
     assert measured.trained.scores
     return Point(
@@ -100,12 +103,13 @@ def _jobs(options: SweepOptions) -> Iterator[Job]:
     seeded = (at_point(options, seed=seed) for seed in axis(options, "seed"))
     for run, dataset in chain.from_iterable(each_fold(flows, each) for each in seeded):
         data = cache.data_key(content, run)
+        check_goals(dataset, options)
         required = dataset.select(options.require)
         sizes = possible_sizes(sizes, len({*dataset.features, *required}), len(required))
         check_count(options, len(sizes))
         for method in axis(options, "method"):
             how = at_point(options, method=method).part(RankOptions)
-            ranking = cache.ranked(dataset, data, sizes[-1], how)
+            ranking = cache.ranked(dataset, data, sizes[-1], how, options.max_false_alarms)
             for model, budget in product(axis(options, "model"), axis(options, "max_luts")):
                 point = {"method": method, "model": model, "max_luts": budget}
                 own = at_point(options, **point, seed=run.seed, fold=run.fold)

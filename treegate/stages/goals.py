@@ -1,0 +1,55 @@
+"""Holding a core to its goals on the held-out flows, which had no part in choosing it."""
+
+import math
+from collections.abc import Iterator
+
+from scipy.special import bdtrc
+
+from treegate.flows import Dataset
+from treegate.flows.names import quoted
+from treegate.options import FitOptions
+from treegate.results.scores import Scores
+from treegate.stages.fit import recall_goals
+
+# A goal is clearly missed if a core that just met it would do so badly with at most this chance.
+CLEARLY = 1e-4
+
+
+def missed_goals(scores: Scores | None, dataset: Dataset, options: FitOptions) -> tuple[str, ...]:
+    """A line for each goal that the held-out flows clearly miss."""
+    if scores is None:
+        return ()
+    return tuple(
+        f"{rate:.2%} {what} on {flows:,} held-out flows, against a goal of {goal:.2%}"
+        for what, rate, goal, flows, is_cap in _goals(scores, dataset, options)
+        if _too_many(*((rate, goal) if is_cap else (1 - rate, 1 - goal)), flows)
+    )
+
+
+def _too_many(mistaken: float, allowed: float, flows: int) -> bool:
+    mistakes = math.floor(round(mistaken * flows, 6))
+    return mistakes > 0 and bool(bdtrc(mistakes - 1, flows, allowed) < CLEARLY)
+
+
+def _goals(
+    scores: Scores, dataset: Dataset, options: FitOptions
+) -> Iterator[tuple[str, float, float, int, bool]]:
+    """What each goal is of, its measured rate, the goal, the flows, and whether it is a cap."""
+    cap, accuracy = options.max_false_alarms, options.min_accuracy
+    if cap is not None and scores.benign is not None and scores.false_alarms is not None:
+        yield "false alarms", scores.false_alarms, cap, scores.support[scores.benign], True
+    if accuracy is not None and options.class_weight is None:
+        yield "accuracy", scores.accuracy, accuracy, scores.flows, False
+    elif accuracy is not None:
+        # A mean of recalls is as sure as if each class had the harmonic mean of their flows.
+        tested = [flows for flows in (*scores.support, *scores.unseen.values()) if flows]
+        flows = round(len(tested) ** 2 / sum(1 / flows for flows in tested))
+        yield "balanced accuracy", scores.balanced_accuracy, accuracy, flows, False
+    rights = map(int, scores.confusion.diagonal())
+    counts = dict(
+        zip(map(str, scores.classes), zip(rights, scores.support, strict=True), strict=True)
+    )
+    for name, goal in recall_goals(dataset, options).items():
+        right, flows = scores.merged.get(name) or counts.get(name) or (0, 0)
+        if flows:
+            yield f"recall of {quoted(name)}", right / flows, goal, flows, False
