@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.ports import Input
-from treegate.hwgen.model.tiles import untiled
+from treegate.hwgen.model.tiles import members, untiled
 from treegate.hwgen.model.tree import LEAF
 
 
@@ -28,7 +28,7 @@ def needs_of(model: IntegerModel | IntegerEnsemble) -> tuple[Need, ...]:
     """One for each input. A counter that is tested against 99 and 1,500 needs 11 bits, to 1,501."""
     narrow = untiled(model)
     bounds: list[set[int]] = [set() for _ in model.inputs]
-    for tree in [narrow] if isinstance(narrow, IntegerModel) else narrow.trees:
+    for tree in members(narrow):
         for left, feature, bound in zip(tree.left, tree.feature, tree.bound, strict=True):
             if left != LEAF:
                 bounds[feature].add(bound)

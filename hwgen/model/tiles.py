@@ -6,6 +6,7 @@ scikit-learn model ignores the bits, and hardware can fold the copies back into 
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -49,9 +50,9 @@ def _just_below(step: int) -> float:
     return float32_at_or_below(float(np.nextafter(step, -np.inf)))
 
 
-def untiled[M: (IntegerModel, IntegerEnsemble)](model: M) -> M:
+def untiled[M: IntegerModel | IntegerEnsemble](model: M) -> M:
     """The same function on ports that are narrowed by the top bits which its trees ignore."""
-    trees = [model] if isinstance(model, IntegerModel) else list(model.trees)
+    trees = list(members(model))
     inputs = list(model.inputs)
     for feature, port in enumerate(inputs):
         while not port.has_sign and port.width > 1:
@@ -62,9 +63,13 @@ def untiled[M: (IntegerModel, IntegerEnsemble)](model: M) -> M:
             trees, port = smaller, replace(port, width=port.width - 1)
         inputs[feature] = port
     trees = [replace(tree, inputs=tuple(inputs)) for tree in trees]
-    if isinstance(model, IntegerModel):
-        return trees[0]
-    return replace(model, inputs=tuple(inputs), trees=tuple(trees))
+    if isinstance(model, IntegerEnsemble):
+        return cast(M, replace(model, inputs=tuple(inputs), trees=tuple(trees)))
+    return cast(M, trees[0])
+
+
+def members(model: IntegerModel | IntegerEnsemble) -> tuple[IntegerModel, ...]:
+    return (model,) if isinstance(model, IntegerModel) else model.trees
 
 
 def _without_top_bit(model: IntegerModel, feature: int, width: int) -> IntegerModel | None:

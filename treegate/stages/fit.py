@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -132,9 +133,10 @@ def _in_view(column: Column, at: int, view: View) -> Column:
     return replace(column, categories=view.features[at].categories)
 
 
-def _saturated(rows: Rows, columns: Sequence[Column]) -> np.ndarray[Any, np.dtype[np.float32]]:
+def _saturated(rows: Rows, columns: Sequence[Column]) -> NDArray[np.float32]:
     """The tree sees what the ports will, so no threshold can fall outside one."""
-    return np.clip(rows.X, *np.array([column.limits for column in columns]).T).astype(np.float32)
+    lows, highs = np.transpose([column.limits for column in columns])
+    return np.asarray(np.clip(rows.X, lows, highs), dtype=np.float32)
 
 
 def _full_tree(rows: Rows, columns: Sequence[Column], options: FitOptions, seed: int) -> Trees:
