@@ -76,10 +76,15 @@ class Comparators:
     def _cuts(self, start: int, stop: int, limit: int) -> list[int]:
         zeros_from = start + limit.bit_length()
         cuts = set(range(0, stop if limit == 1 else zeros_from, _GROUP))
-        if limit.bit_length() <= _MOST_BITS_EXPLORED:
+        explored = limit.bit_length() <= _MOST_BITS_EXPLORED
+        if explored:
             cuts |= {start + 1, *range(zeros_from, zeros_from + _ZERO_TEST_REACH)}
             if stop <= zeros_from + _ZERO_TEST_REACH:
                 cuts.add(stop - 1)
+        if explored and not self._rough:
+            # Every significant bit, and whole groups of leading zeros from either end.
+            cuts |= {*range(start, zeros_from), start + _GROUP - 1, start + _GROUP}
+            cuts |= {*range(0, stop, _GROUP), *range(stop, zeros_from, -_GROUP)}
         inside = sorted(cut for cut in cuts if start < cut < stop)
         if self._rough:
             del inside[1:-1]

@@ -10,8 +10,15 @@ from numba import njit
 from numpy.typing import NDArray
 
 # Small cuts are worth keeping, since they can grow into the cuts of later signals.
-_INPUT_PRICE = 0.12
-_LEVEL_PRICE = 0.05
+_INPUT_PRICE = 0.08
+
+
+class Prices(NamedTuple):
+    """What counts against a cut, in LUTs: each `level` before it, and each that an input must
+    `wait` in a register for the latest input."""
+
+    level: float
+    wait: float
 
 
 class Cuts(NamedTuple):
@@ -27,20 +34,21 @@ class Cuts(NamedTuple):
     made_of: NDArray[np.int8]
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def enumerate_cuts(
     first: NDArray[np.int64],
     muxes: NDArray[np.int32],
     users: NDArray[np.float64],
     lut_size: int,
     kept: int,
+    prices: Prices,
 ) -> Cuts:
-    """Each signal's `kept` most promising cuts, best first.
+    """Each signal's `kept` most promising cuts, best first, and a slot to spare.
 
     Signal s is defined by `muxes[first[s]:first[s + 1]]`. A cut's promise is its share of the LUTs
     behind it, each LUT being split among the `users` that it is expected to have.
     """
-    signals, slots = len(first) - 1, kept + 1
+    signals, slots = len(first) - 1, kept + 2
     cuts = Cuts(
         np.ones(signals, np.int32),
         np.zeros((signals, slots), np.int8),
@@ -49,31 +57,44 @@ def enumerate_cuts(
     )
     count, size, leaves, made_of = cuts
     share, level = np.zeros(signals), np.zeros(signals)
-    price = np.zeros(slots)
+    price = np.zeros(kept + 1)
     pair, union = np.zeros(lut_size, np.int32), np.zeros(lut_size, np.int32)
     # A signal that merely renames or inverts another is folded into its users.
     start = np.zeros(signals, np.int32)
+    # A bit for each leaf, modulo 64: most unions can be seen to be too large without making them.
+    marks = np.zeros((signals, slots), np.uint64)
     for signal in range(2, signals):
         size[signal, 0], leaves[signal, 0, 0] = 1, signal
         for form in range(first[signal], first[signal + 1]):
             a, b, c = muxes[form]
             for i in range(start[a], count[a]):
                 for j in range(start[b], count[b]):
+                    both = marks[a, i] | marks[b, j]
+                    if _ones(both) > lut_size:
+                        continue
                     paired = _merge(leaves[a, i], size[a, i], leaves[b, j], size[b, j], pair)
-                    for k in range(start[c], count[c] if paired >= 0 else 0):
+                    if paired < 0:
+                        continue
+                    least = _cost(pair, paired, share, level, users, prices.level, 0.0)
+                    if count[signal] > kept and paired > 1 and least >= price[kept]:
+                        continue  # more leaves would only make it dearer
+                    for k in range(start[c], count[c]):
+                        if _ones(both | marks[c, k]) > lut_size:
+                            continue
                         merged = _merge(pair, paired, leaves[c, k], size[c, k], union)
                         if merged < 0:
                             continue
-                        cost, depth = _INPUT_PRICE * merged, 0.0
-                        for n in range(merged):
-                            cost += share[union[n]]
-                            depth = max(depth, level[union[n]])
                         # A lone input is always kept, so that every user has some cut.
-                        cost = cost + _LEVEL_PRICE * depth if merged > 1 else 0.0
+                        cost = 0.0
+                        if merged > 1:
+                            cost = _cost(union, merged, share, level, users, prices.level, prices.wait)
                         slot = _insert(cuts, signal, price, union, merged, cost)
                         if slot:
                             parts = made_of[signal, slot]
                             parts[0], parts[1], parts[2], parts[3] = form - first[signal], i, j, k
+        for i in range(count[signal]):
+            for leaf in leaves[signal, i, : size[signal, i]]:
+                marks[signal, i] |= np.uint64(1) << np.uint64(leaf % 64)
         if count[signal] > 1:
             best = leaves[signal, 1, : size[signal, 1]]
             share[signal] = (1 + share[best].sum()) / users[signal]
@@ -81,6 +102,25 @@ def enumerate_cuts(
             if muxes[first[signal], 1] < 2 and muxes[first[signal], 2] < 2:
                 start[signal] = 1
     return cuts
+
+
+@njit(cache=True, inline="always")
+def _cost(
+    cut: NDArray[np.int32],
+    size: int,
+    share: NDArray[np.float64],
+    level: NDArray[np.float64],
+    users: NDArray[np.float64],
+    level_price: float,
+    wait_price: float,
+) -> float:
+    latest = 0.0
+    for i in range(size):
+        latest = max(latest, level[cut[i]])
+    cost = _INPUT_PRICE * size + level_price * latest
+    for i in range(size):
+        cost += share[cut[i]] + wait_price * (latest - level[cut[i]]) / users[cut[i]]
+    return cost
 
 
 @njit(cache=True, inline="always")
@@ -133,3 +173,13 @@ def _insert(
     for i in range(n):
         leaves[signal, slot, i] = cut[i]
     return slot
+
+
+@njit(cache=True, inline="always")
+def _ones(word: np.uint64) -> int:
+    """The set bits. LLVM knows this loop, and makes it one instruction."""
+    count = 0
+    while word:
+        word &= word - np.uint64(1)
+        count += 1
+    return count

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from treegate.hwgen.logic.comparators import Comparators
-from treegate.hwgen.logic.graph import FALSE, TRUE, Graph, Mux
+from treegate.hwgen.logic.graph import FALSE, TRUE
+from treegate.hwgen.logic.paths import Paths
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -24,7 +25,7 @@ class _Exit(NamedTuple):
 
 
 def class_bits(
-    graph: Graph,
+    paths: Paths,
     comparators: Sequence[Comparators],
     longest_run: int,
     model: IntegerModel,
@@ -43,8 +44,8 @@ def class_bits(
             selects = comparators[test.feature].goes_right(test.bound, test.missing_left, open_bits)
         else:
             selects = [signals[test]]
-        forms = (Mux(select, signals[high], signals[low]) for select in selects)
-        signals.append(graph.signal(diagram.names[number], *forms))
+        name = diagram.names[number]
+        signals.append(paths.multiplexer(name, selects, signals[high], signals[low]))
     return [signals[root] for root in roots]
 
 

@@ -10,6 +10,7 @@ from treegate.hwgen.logic.comparators import Comparators
 from treegate.hwgen.logic.cover import Lut, cover, rough_count
 from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
+from treegate.hwgen.logic.paths import JUMPS, Paths
 from treegate.hwgen.logic.schedule import depth, schedule
 from treegate.hwgen.logic.voting import outcome_codes, winning_class
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
@@ -18,7 +19,10 @@ from treegate.hwgen.model.ports import Input
 
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
 _MOST_DEFAULT_STAGES = 63
-_LONGEST_RUN = 10
+# A path of more tests than this is halved, so depth grows with the logarithm of a chain.
+_LONGEST_RUN, _ROUGH_RUN = 24, 10
+# A model of more nodes gets only the forms that an estimate tries, to save time and memory.
+_MOST_NODES_EXPLORED = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,30 +49,38 @@ class Network:
 
 
 def map_logic(
-    model: IntegerModel | IntegerEnsemble, lut_size: int = 6, longest_run: int = _LONGEST_RUN
+    model: IntegerModel | IntegerEnsemble,
+    lut_size: int = 6,
+    clocked: bool = True,
+    longest_run: int = _LONGEST_RUN,
 ) -> Logic:
     """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators.
 
-    A path of more than `longest_run` tests is halved, so depth grows with the logarithm of a chain.
+    Logic that will be `clocked` after every level is also shaped for few registers.
+    A path of more than `longest_run` tests is halved.
     """
+    trees = (model,) if isinstance(model, IntegerModel) else model.trees
+    rough = sum(len(tree.left) for tree in trees) > _MOST_NODES_EXPLORED
+    longest_run = _ROUGH_RUN if rough else longest_run
     if isinstance(model, IntegerModel):
-        graph, outputs = _tree_graph(model, longest_run)
-        return Logic(model.inputs, graph.sources, cover(graph, outputs, lut_size), tuple(outputs))
-    graph, spell = _speller(model.inputs, longest_run)
+        graph, outputs = _tree_graph(model, longest_run, rough)
+        luts = cover(graph, outputs, lut_size, clocked)
+        return Logic(model.inputs, graph.sources, luts, tuple(outputs))
+    graph, spell = _speller(model.inputs, longest_run, rough)
     codes = list(map(outcome_codes, model.trees, model.scores, strict=True))
     spelled = list(map(spell, model.trees, codes, strict=True))
-    luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size)
+    luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size, clocked)
     outputs = winning_class(Arithmetic(luts, len(graph.names), lut_size), model, codes, spelled)
     return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
 
 
 def rough_luts(model: IntegerModel, lut_size: int) -> int:
     """The LUTs of a mapping that tries next to nothing."""
-    return rough_count(*_tree_graph(model, _LONGEST_RUN, rough=True), lut_size)
+    return rough_count(*_tree_graph(model, _ROUGH_RUN, rough=True), lut_size)
 
 
 def _tree_graph(
-    model: IntegerModel, longest_run: int, rough: bool = False
+    model: IntegerModel, longest_run: int, rough: bool
 ) -> tuple[Graph, list[int]]:
     """A single tree as a graph, and the signals that spell its class."""
     graph, spell = _speller(model.inputs, longest_run, rough)
@@ -78,12 +90,12 @@ def _tree_graph(
 
 
 def _speller(
-    inputs: Sequence[Input], longest_run: int, rough: bool = False
+    inputs: Sequence[Input], longest_run: int, rough: bool
 ) -> tuple[Graph, Callable[..., list[int]]]:
     """A new graph, and `class_bits` for it."""
     graph = Graph()
     comparators = [Comparators(graph, source, rough) for source in inputs]
-    return graph, partial(class_bits, graph, comparators, longest_run)
+    return graph, partial(class_bits, Paths(graph, () if rough else JUMPS), comparators, longest_run)
 
 
 def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:

@@ -80,7 +80,7 @@ def _smallest_in_one_stage(
         interface, core = _pipelined(logic, classes, hardware, 1)
         return count_cells(core, interface.core_name, hardware.device).luts, (interface, core)
 
-    one, other = (map_logic(model, size, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES)
+    one, other = (map_logic(model, size, False, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES)
     both = together(partial(counted, one), partial(counted, other))
     return min(both, key=lambda pair: pair[0])[1]
 
