@@ -1,12 +1,14 @@
 """The path from a fitted model to a design."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.engines.registry import engine_for
 from treegate.hwgen.gateware.verilog import wrapper_verilog
+from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.interface import Interface, Label
 from treegate.hwgen.model.quantize import Column
@@ -35,11 +37,18 @@ def core_luts(
 ) -> int:
     """The LUTs, by synthesis, of the core that `compile_model` would make.
 
+    Synthesis maps a stage of several LUT levels afresh, with a result that depends on its switches.
+    So where the stages are chosen, this is the larger of the default count and the plain one.
     With the model's `classes` the Verilog is the very same, so its count is then in the cache.
     """
     classes = tuple(classes or range(trees[0].shares.shape[1]))
     interface, core = engine_for(hardware).compile(trees, classes, columns, hardware)
-    return count_cells(core, interface.core_name, hardware.device).luts
+    count = partial(count_cells, core, interface.core_name)
+    device = hardware.device
+    if hardware.stages is None and hardware.mhz is None:
+        return count(device.at_defaults).luts
+    areas = together(partial(count, device.at_defaults), partial(count, device))
+    return max(area.luts for area in areas)
 
 
 def _wrapped(interface: Interface, model: Any, core: str) -> Design:

@@ -12,6 +12,7 @@ from treegate.hwgen.cost.model import comparator_luts, node_luts
 from treegate.hwgen.logic.decisions import what_paths_settle
 from treegate.hwgen.logic.network import rough_luts
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.tiles import untiled
 from treegate.hwgen.model.tree import LEAF
 
 COEFFICIENTS = Path(__file__).with_name("coefficients.json")
@@ -38,7 +39,7 @@ def estimate_luts(model: IntegerModel | IntegerEnsemble, lut_size: int) -> int:
 
 
 def count_terms(model: IntegerModel, lut_size: int) -> dict[str, float]:
-    priced, port_bits = _by_feature(model).sum(axis=0)
+    priced, port_bits = _by_feature(untiled(model)).sum(axis=0)
     rough = rough_luts(model, lut_size)
     return {"rough_luts": rough, "priced_luts": priced, "port_bits": port_bits}
 
@@ -46,7 +47,7 @@ def count_terms(model: IntegerModel, lut_size: int) -> dict[str, float]:
 def feature_shares(model: IntegerModel, lut_size: int) -> NDArray[np.float64]:
     """The share of the core's LUTs that each feature's tests and comparators take."""
     weight = weights(lut_size)
-    luts = _by_feature(model) @ [weight["priced_luts"], weight["port_bits"]]
+    luts = _by_feature(untiled(model)) @ [weight["priced_luts"], weight["port_bits"]]
     return np.asarray(luts / (luts.sum() or 1))
 
 

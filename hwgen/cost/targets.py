@@ -1,14 +1,21 @@
 """The FPGA families that cores are measured on."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+
+# The switches that keep logic out of carry chains, wide multiplexers and shift registers.
+_PLAIN = ("-nocarry", "-noccu2", "-noalu", "-nowidelut", "-nosrl")
+# The LUTs in each of the cells that synthesis makes without them. Those with none only join LUTs.
+_DEFAULT_CELLS = {"SRLC?(16|32)E": 1, "CCU2C": 2, "ALU": 1, r"(SB_)?CARRY\d?|MUXF\d|MUX2_LUT\d": 0}
 
 
 @dataclass(frozen=True)
 class Target:
     """How Yosys maps to a family, and which of the resulting cells count as what.
 
-    Carry chains, wide multiplexers, shift registers and multipliers are off, so that no logic hides
-    outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for the cell's type.
+    In `synthesis`, carry chains, wide multiplexers, shift registers and multipliers are off, so
+    that no logic hides outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for the
+    cell's type. `slice` is the LUTs and flip-flops in the unit that the family's logic comes in.
     `router` is nextpnr's architecture and arguments, where there is an open router.
     """
 
@@ -18,11 +25,23 @@ class Target:
     luts: dict[str, int]
     flip_flops: str
     block_rams: dict[str, int]
+    slice: tuple[int, int]
     free: str = ""
     router: tuple[str, ...] = ()
 
+    @property
+    def at_defaults(self) -> Target:
+        """The family with synthesis left to use its carry chains, wide multiplexers and shift
+        registers, which count as the LUTs that they take."""
+        synthesis = " ".join(word for word in self.synthesis.split() if word not in _PLAIN)
+        return replace(self, synthesis=synthesis, luts=self.luts | _DEFAULT_CELLS)
 
-def _xilinx(name: str) -> Target:
+    def slices(self, luts: int, flip_flops: int) -> int:
+        """The fewest slices that can hold so many cells."""
+        return math.ceil(max(luts / self.slice[0], flip_flops / self.slice[1]))
+
+
+def _xilinx(name: str, slice_luts: int) -> Target:
     return Target(
         name,
         6,
@@ -31,14 +50,15 @@ def _xilinx(name: str) -> Target:
         {r"LUT\d|INV": 1},
         "FD.*",
         {"RAMB18.*": 1, "RAMB36.*": 2},
+        slice=(slice_luts, 2 * slice_luts),
     )
 
 
 TARGETS = {
     target.name: target
     for target in (
-        _xilinx("xc7"),
-        _xilinx("xcup"),
+        _xilinx("xc7", 4),
+        _xilinx("xcup", 8),
         Target(
             "ecp5",
             4,
@@ -46,6 +66,7 @@ TARGETS = {
             {"LUT4": 1, "TRELLIS_DPR16X4": 6},
             "TRELLIS_FF",
             {"DP16KD|PDPW16KD": 1},
+            slice=(2, 2),
             free="PFUMX|L6MUX21",  # they only join LUT4s that are counted
             router=("ecp5", "--85k", "--package", "CABGA381", "--speed", "8", "--out-of-context"),
         ),
@@ -56,6 +77,7 @@ TARGETS = {
             {"SB_LUT4": 1},
             "SB_DFF.*",
             {"SB_RAM40_4K.*": 1},
+            slice=(1, 1),
             router=("ice40", "--hx8k", "--package", "ct256", "--pcf-allow-unconstrained"),
         ),
         Target(
@@ -65,6 +87,7 @@ TARGETS = {
             {r"LUT\d": 1},
             "DFF.*",
             {"S?DP(X9)?B?|SP(X9)?": 1},
+            slice=(2, 2),
             free="GND|VCC",
         ),
         Target(
@@ -74,6 +97,7 @@ TARGETS = {
             {r"MISTRAL_(ALUT\d|ALUT_ARITH|NOT)": 1},
             "MISTRAL_FF",
             {"MISTRAL_M10K": 1},
+            slice=(2, 4),
         ),
     )
 }

@@ -161,7 +161,9 @@ def _sweep(
             possible = level >= 0 and edits < (_MOST_PLACEMENTS if placing else _MOST_EDITS)
 
         after = sums[_LUTS] + _INPUT_PRICE * sums[_INPUTS] + price * sums[_FLIP_FLOPS]
-        if not possible or (after > before and np.random.random() > np.exp((before - after) / heat)):
+        if not possible or (
+            after > before and np.random.random() > np.exp((before - after) / heat)
+        ):
             for i in range(edits - 1, -1, -1):
                 signal, cut, level = journal[i, 0], journal[i, 1], journal[i, 2]
                 _edit(size, leaves, state, sums, signal, cut, level, -journal[i, 3])

@@ -87,7 +87,9 @@ def enumerate_cuts(
                         # A lone input is always kept, so that every user has some cut.
                         cost = 0.0
                         if merged > 1:
-                            cost = _cost(union, merged, share, level, users, prices.level, prices.wait)
+                            cost = _cost(
+                                union, merged, share, level, users, prices.level, prices.wait
+                            )
                         slot = _insert(cuts, signal, price, union, merged, cost)
                         if slot:
                             parts = made_of[signal, slot]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from treegate.hwgen.logic.comparators import Comparators
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.paths import Paths
+from treegate.hwgen.logic.sets import Membership
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -26,7 +27,7 @@ class _Exit(NamedTuple):
 
 def class_bits(
     paths: Paths,
-    comparators: Sequence[Comparators],
+    comparators: Sequence[Comparators | Membership],
     longest_run: int,
     model: IntegerModel,
     codes: Mapping[int, int],

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from treegate.hwgen.logic.arithmetic import Arithmetic
 from treegate.hwgen.logic.codes import cheap_codes, decoder
@@ -12,10 +11,12 @@ from treegate.hwgen.logic.decisions import class_bits
 from treegate.hwgen.logic.graph import Graph, PortBit
 from treegate.hwgen.logic.paths import JUMPS, Paths
 from treegate.hwgen.logic.schedule import depth, schedule
+from treegate.hwgen.logic.sets import with_sets
 from treegate.hwgen.logic.voting import outcome_codes, winning_class
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.limits import check_stages
 from treegate.hwgen.model.ports import Input
+from treegate.hwgen.model.tiles import untiled
 
 # By default a stage is one LUT deep, and deeper only where that would take more stages than this.
 _MOST_DEFAULT_STAGES = 63
@@ -59,29 +60,28 @@ def map_logic(
     Logic that will be `clocked` after every level is also shaped for few registers.
     A path of more than `longest_run` tests is halved.
     """
+    inputs, model = model.inputs, untiled(model)
     trees = (model,) if isinstance(model, IntegerModel) else model.trees
     rough = sum(len(tree.left) for tree in trees) > _MOST_NODES_EXPLORED
     longest_run = _ROUGH_RUN if rough else longest_run
     if isinstance(model, IntegerModel):
         graph, outputs = _tree_graph(model, longest_run, rough)
         luts = cover(graph, outputs, lut_size, clocked)
-        return Logic(model.inputs, graph.sources, luts, tuple(outputs))
+        return Logic(inputs, graph.sources, luts, tuple(outputs))
     graph, spell = _speller(model.inputs, longest_run, rough)
     codes = list(map(outcome_codes, model.trees, model.scores, strict=True))
     spelled = list(map(spell, model.trees, codes, strict=True))
     luts = cover(graph, [bit for bits in spelled for bit in bits], lut_size, clocked)
     outputs = winning_class(Arithmetic(luts, len(graph.names), lut_size), model, codes, spelled)
-    return Logic(model.inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
+    return Logic(inputs, graph.sources, _needed(luts, outputs), tuple(outputs))
 
 
 def rough_luts(model: IntegerModel, lut_size: int) -> int:
     """The LUTs of a mapping that tries next to nothing."""
-    return rough_count(*_tree_graph(model, _ROUGH_RUN, rough=True), lut_size)
+    return rough_count(*_tree_graph(untiled(model), _ROUGH_RUN, rough=True), lut_size)
 
 
-def _tree_graph(
-    model: IntegerModel, longest_run: int, rough: bool
-) -> tuple[Graph, list[int]]:
+def _tree_graph(model: IntegerModel, longest_run: int, rough: bool) -> tuple[Graph, list[int]]:
     """A single tree as a graph, and the signals that spell its class."""
     graph, spell = _speller(model.inputs, longest_run, rough)
     if code := cheap_codes(model):
@@ -91,11 +91,17 @@ def _tree_graph(
 
 def _speller(
     inputs: Sequence[Input], longest_run: int, rough: bool
-) -> tuple[Graph, Callable[..., list[int]]]:
-    """A new graph, and `class_bits` for it."""
+) -> tuple[Graph, Callable[[IntegerModel, Mapping[int, int]], list[int]]]:
+    """A new graph, and a function that adds the signals which spell a tree's code to it."""
     graph = Graph()
     comparators = [Comparators(graph, source, rough) for source in inputs]
-    return graph, partial(class_bits, Paths(graph, () if rough else JUMPS), comparators, longest_run)
+    paths = Paths(graph, () if rough else JUMPS)
+
+    def spell(tree: IntegerModel, codes: Mapping[int, int]) -> list[int]:
+        tests, rewritten = with_sets(graph, comparators, tree)
+        return class_bits(paths, tests, longest_run, rewritten, codes)
+
+    return graph, spell
 
 
 def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:

@@ -50,7 +50,9 @@ class Paths:
         for length in self._jumps:
             if length <= len(path) and path[length - 1].onward not in (FALSE, TRUE):
                 part = path[:length]
-                forms.append(Mux(self._leaves(name, part), self._value(name, part), part[-1].onward))
+                forms.append(
+                    Mux(self._leaves(name, part), self._value(name, part), part[-1].onward)
+                )
         signal = self._graph.signal(name, *forms)
         self._steps.setdefault(signal, path[0])
         return signal

@@ -4,6 +4,7 @@ from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from treegate.hwgen.cost.synthesis import Area
+from treegate.hwgen.cost.targets import find_target
 from treegate.records import Record
 
 
@@ -24,6 +25,11 @@ class Cost(Record):
     detector_mhz: float | None = None
 
     @property
+    def slices(self) -> int:
+        """The fewest of the target's slices that can hold the core."""
+        return find_target(self.target).slices(self.core.luts, self.core.flip_flops)
+
+    @property
     def meter(self) -> Area | None:
         """What a detector adds to its core: parser, flow table, frame queue and registers."""
         if self.detector is None:
@@ -38,7 +44,7 @@ class Cost(Record):
             figures["meter"] = asdict(self.meter)
         else:
             del figures["detector"], figures["detector_mhz"]
-        return {**figures.pop("core"), **figures}
+        return {**figures.pop("core"), "slices": self.slices, **figures}
 
 
 @dataclass(frozen=True)
