@@ -236,7 +236,7 @@ class Traffic:
             short_bits = max(self._plan.slot.tick_bits - 10, 1)
             for _ in frames:
                 jump = jumps and self._chance.random() < 0.1
-                self._now += self._chance.choice(jumps) if jump else self._value("gap", short_bits)
+                self._now += self._chance.choice(jumps) if jump else self._value("iat", short_bits)
                 yield self._now
 
         return Frames.of(frames, list(times()))

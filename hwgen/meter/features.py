@@ -4,12 +4,13 @@ A *flow* is both directions of one IP version, protocol, two addresses and two p
 is the direction of its first packet; if both ends are the same, every packet is forward.
 
 A *feature* folds one field of the flow's packets into a whole number. It starts at
-`Feature.empty`, and each of the flow's first `Settings.packets` packets that goes in its
+`Measure.empty`, and each of the flow's first `Settings.packets` packets that goes in its
 direction updates it. Later packets change no feature, but they keep the flow alive.
 
-Time is in microseconds. A packet's *gap* is its time less the latest time of its flow so far. A
-flow's first packet has no gap, and leaves the features of gaps empty. Where time steps back, the
-gap is 0 and the latest time stays. A gap above `Settings.idle_us` starts a new flow.
+Time is in microseconds. A packet's *inter-arrival time* (IAT) is its time less the latest time of
+its flow so far. A flow's first packet has none, and leaves the features of IATs empty. Where time
+steps back, the IAT is 0 and the latest time stays. An IAT above `Settings.idle_us` starts a new
+flow.
 """
 
 from dataclasses import dataclass
@@ -17,9 +18,9 @@ from enum import StrEnum
 
 MICROSECONDS = 1_000_000
 # Hardware time wraps at 32 bits, and a difference with the top bit set is a step back.
-WRAPPING_GAP_BITS = 31
+WRAPPING_IAT_BITS = 31
 # A whole flow is only measured in software. These hold 8 years, 4 billion packets and 281 TB.
-WHOLE_GAP_BITS = 48
+WHOLE_IAT_BITS = 48
 WHOLE_COUNT_BITS = 32
 WHOLE_SUM_BITS = 48
 MAX_PACKETS = 255
@@ -62,13 +63,13 @@ class Settings:
 
     @property
     def idle_us(self) -> int:
-        """The longest gap within a flow, or 0 for no limit."""
+        """The longest IAT within a flow, or 0 for no limit."""
         return round(self.idle * MICROSECONDS)
 
     @property
-    def gap_bits(self) -> int:
-        """The width of a gap. A longer gap counts as the largest that fits."""
-        most = WHOLE_GAP_BITS if self.packets is None else WRAPPING_GAP_BITS
+    def iat_bits(self) -> int:
+        """The width of an IAT. A longer IAT counts as the largest that fits."""
+        most = WHOLE_IAT_BITS if self.packets is None else WRAPPING_IAT_BITS
         return min(self.idle_us.bit_length(), most) if self.idle else most
 
 
@@ -91,11 +92,10 @@ class Operator(StrEnum):
 
 
 @dataclass(frozen=True)
-class Feature:
-    """One measured column.
+class Measure:
+    """How one feature is measured.
 
-    `field` is a key of `FIELD_BITS`, or "gap". `caution` says why the feature is left out of
-    training unless the user keeps it, and is empty for the others.
+    `field` is a key of `FIELD_BITS`, or "iat".
 
     >>> FEATURES["fwd_bytes"].bits(Settings(packets=8))
     19
@@ -106,11 +106,10 @@ class Feature:
     direction: Direction
     operator: Operator
     meaning: str
-    caution: str = ""
 
     def field_bits(self, settings: Settings) -> int:
         """The width of the field that is folded."""
-        return settings.gap_bits if self.field == "gap" else FIELD_BITS[self.field]
+        return settings.iat_bits if self.field == "iat" else FIELD_BITS[self.field]
 
     def largest(self, settings: Settings) -> int:
         """The greatest value that the feature can have. A sum saturates there."""
@@ -130,50 +129,48 @@ class Feature:
         return self.largest(settings) if self.operator is Operator.MIN else 0
 
 
-def _declare() -> list[Feature]:
+def _declare() -> list[Measure]:
     both, forward, backward = Direction
     total, least, greatest, first, key = Operator
-    features = [Feature("protocol", "protocol", both, key, "IP protocol number")]
+    features = [Measure("protocol", "protocol", both, key, "IP protocol number")]
     for way, prefix, packets in (
         (both, "", "packets"),
         (forward, "fwd_", "forward packets"),
         (backward, "bwd_", "backward packets"),
     ):
         features += [
-            Feature(f"{prefix}packets", "one", way, total, f"number of {packets}"),
-            Feature(f"{prefix}bytes", "length", way, total, f"sum of IP lengths of {packets}"),
-            Feature(f"{prefix}min_length", "length", way, least, f"least IP length of {packets}"),
-            Feature(
+            Measure(f"{prefix}packets", "one", way, total, f"number of {packets}"),
+            Measure(f"{prefix}bytes", "length", way, total, f"sum of IP lengths of {packets}"),
+            Measure(f"{prefix}min_length", "length", way, least, f"least IP length of {packets}"),
+            Measure(
                 f"{prefix}max_length", "length", way, greatest, f"greatest IP length of {packets}"
             ),
         ]
-    features.append(Feature("first_length", "length", both, first, "IP length of the first packet"))
-    port = "a port names the services of one network"
-    ttl = "TTL tells where the sender was, not what it did"
+    features.append(Measure("first_length", "length", both, first, "IP length of the first packet"))
     for way, word in ((forward, "forward"), (backward, "backward")):
         features += [
-            Feature(
+            Measure(
                 f"{way}_{flag}", flag, way, greatest, f"1 if a {word} packet had {flag.upper()}"
             )
             for flag in TCP_FLAGS
         ]
         features += [
-            Feature(
+            Measure(
                 f"{way}_max_window",
                 "window",
                 way,
                 greatest,
                 f"greatest {word} TCP window, unscaled",
             ),
-            Feature(f"{way}_max_ttl", "ttl", way, greatest, f"greatest {word} TTL", ttl),
+            Measure(f"{way}_max_ttl", "ttl", way, greatest, f"greatest {word} TTL"),
         ]
     return [
         *features,
-        Feature("duration", "gap", both, total, "microseconds from the first packet to the latest"),
-        Feature("min_gap", "gap", both, least, "least microseconds between two packets"),
-        Feature("max_gap", "gap", both, greatest, "greatest microseconds between two packets"),
-        Feature("src_port", "src_port", both, key, "source port of the first packet", port),
-        Feature("dst_port", "dst_port", both, key, "destination port of the first packet", port),
+        Measure("duration", "iat", both, total, "microseconds from the first packet to the latest"),
+        Measure("min_iat", "iat", both, least, "least microseconds between two packets"),
+        Measure("max_iat", "iat", both, greatest, "greatest microseconds between two packets"),
+        Measure("src_port", "src_port", both, key, "source port of the first packet"),
+        Measure("dst_port", "dst_port", both, key, "destination port of the first packet"),
     ]
 
 

@@ -34,7 +34,7 @@ _BATCH = 1 << 16
 
 
 @dataclass(frozen=True)
-class Flows:
+class FinishedFlows:
     """Finished flows: their `FLOW` records, and each feature's last value.
 
     Where features freeze, `steps` holds the packets that counted, flow after flow.
@@ -45,7 +45,7 @@ class Flows:
     steps: Steps | None
 
 
-def measure(batches: Iterable[Packets], settings: Settings) -> Iterator[Flows]:
+def measure(batches: Iterable[Packets], settings: Settings) -> Iterator[FinishedFlows]:
     """The flows of one capture. They leave soon after they end, so memory follows the living."""
     meter = _Meter(settings)
     for packets in batches:
@@ -130,7 +130,7 @@ class _Meter:
             _resize(self._steps, before + len(steps))
             self._steps[before:] = steps
 
-    def release_idle(self, now: int) -> Iterator[Flows]:
+    def release_idle(self, now: int) -> Iterator[FinishedFlows]:
         """Give up the flows that are over, if enough have gathered to be worth the search."""
         flows = self._table.flows
         if not self._settings.idle or len(flows) < self._next_release:
@@ -146,10 +146,10 @@ class _Meter:
                 self._steps["flow"] = (np.cumsum(alive, dtype=np.int32) - 1)[self._steps["flow"]]
         self._next_release = len(flows) + len(flows) // 2 + _BATCH
 
-    def release_all(self) -> Iterator[Flows]:
+    def release_all(self) -> Iterator[FinishedFlows]:
         return self._finished(np.ones(len(self._table.flows), bool))
 
-    def _finished(self, chosen: NDArray[np.bool_]) -> Iterator[Flows]:
+    def _finished(self, chosen: NDArray[np.bool_]) -> Iterator[FinishedFlows]:
         owners = self._steps["flow"]
         order = np.flatnonzero(chosen[owners])
         order = order[np.argsort(owners[order], kind="stable")]
@@ -163,7 +163,7 @@ class _Meter:
                 steps["flow"] = np.cumsum(steps["position"] == 0) - 1
                 state = np.empty((len(records), self._folding.words), np.int64)
                 self._folding.fold(steps, state)
-            yield Flows(records, _with_keys(self._folding.columns(state), records), steps)
+            yield FinishedFlows(records, _with_keys(self._folding.columns(state), records), steps)
 
 
 def _in_batches(chosen: NDArray[np.bool_]) -> Iterator[NDArray[np.intp]]:
@@ -255,11 +255,11 @@ def _track(
             _open(flows[number], packet)
         flow = flows[number]
         step["flow"], step["position"] = number, flow["seen"]
-        step["gap"] = max(packet["time"] - flow["latest"], 0)
+        step["iat"] = max(packet["time"] - flow["latest"], 0)
         step["backward"] = _ends(packet)[0] != _ends(flow)[0]
         step["length"], step["window"] = packet["length"], packet["window"]
         step["flags"], step["ttl"] = packet["flags"], packet["ttl"]
-        flow["latest"] += step["gap"]
+        flow["latest"] += step["iat"]
         flow["seen"] = min(flow["seen"] + 1, MAX_PACKETS)
     return count
 

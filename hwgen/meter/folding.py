@@ -16,7 +16,7 @@ from treegate.hwgen.meter.features import FEATURES, TCP_FLAGS, Direction, Operat
 # `position` counts the flow's earlier packets, and stops at 255.
 STEP = np.dtype(
     [
-        ("gap", np.int64),
+        ("iat", np.int64),
         ("flow", np.int32),
         ("length", np.uint16),
         ("window", np.uint16),
@@ -31,8 +31,8 @@ EVERY_PACKET = 256  # more than any position
 type Steps = NDArray[np.void]
 type State = NDArray[np.int64]
 
-_FIELDS = ("one", "length", "window", "ttl", "gap", *TCP_FLAGS)
-_GAP, _FIRST_FLAG = _FIELDS.index("gap"), _FIELDS.index(TCP_FLAGS[0])
+_FIELDS = ("one", "length", "window", "ttl", "iat", *TCP_FLAGS)
+_IAT, _FIRST_FLAG = _FIELDS.index("iat"), _FIELDS.index(TCP_FLAGS[0])
 _OPERATORS = (Operator.SUM, Operator.MIN, Operator.MAX, Operator.FIRST)
 _SUM, _MIN, _MAX, _FIRST = range(len(_OPERATORS))
 _WORD_BITS = 64
@@ -69,7 +69,7 @@ class Folding:
             used[word] += bits
         self._names = [feature.name for feature in features]
         self._rules = np.array(rules, _RULE)
-        self._largest_gap = (1 << settings.gap_bits) - 1
+        self._largest_iat = (1 << settings.iat_bits) - 1
         self.words = len(used)
         self._empty = np.zeros(self.words, np.int64)
         for feature, rule in zip(features, self._rules, strict=True):
@@ -77,12 +77,12 @@ class Folding:
 
     def fold(self, steps: Steps, state: State) -> None:
         """Update the row of `state` that each step names as its flow. A first step resets it."""
-        _fold_in_place(steps, state, self._rules, self._empty, self._largest_gap)
+        _fold_in_place(steps, state, self._rules, self._empty, self._largest_iat)
 
     def follow(self, steps: Steps, state: State, packets: int) -> State:
         """As `fold`, but only a flow's first `packets` count. Gives each step's row after it."""
         rows = np.empty((len(steps), self.words), np.int64)
-        _follow(steps, state, packets, rows, self._rules, self._empty, self._largest_gap)
+        _follow(steps, state, packets, rows, self._rules, self._empty, self._largest_iat)
         return rows
 
     def trace(self, steps: Steps) -> State:
@@ -102,11 +102,11 @@ class Folding:
 
 @njit(cache=True, nogil=True)
 def _fold_in_place(
-    steps: Steps, state: State, rules: NDArray[np.void], empty: State, largest_gap: int
+    steps: Steps, state: State, rules: NDArray[np.void], empty: State, largest_iat: int
 ) -> None:
     fields = np.ones(len(_FIELDS), np.int64)
     for step in steps:
-        _advance(state[step["flow"]], step, fields, rules, empty, largest_gap)
+        _advance(state[step["flow"]], step, fields, rules, empty, largest_iat)
 
 
 @njit(cache=True, nogil=True)
@@ -117,13 +117,13 @@ def _follow(
     rows: State,
     rules: NDArray[np.void],
     empty: State,
-    largest_gap: int,
+    largest_iat: int,
 ) -> None:
     fields = np.ones(len(_FIELDS), np.int64)
     for index in range(len(steps)):
         row = state[steps[index]["flow"]]
         if steps[index]["position"] < packets:
-            _advance(row, steps[index], fields, rules, empty, largest_gap)
+            _advance(row, steps[index], fields, rules, empty, largest_iat)
         for word in range(len(row)):
             rows[index, word] = row[word]
 
@@ -135,7 +135,7 @@ def _advance(
     fields: NDArray[np.int64],
     rules: NDArray[np.void],
     empty: State,
-    largest_gap: int,
+    largest_iat: int,
 ) -> None:
     """Fold one step into one flow's state. `fields` is room to work in, with 1 as its first."""
     first = step["position"] == 0
@@ -143,12 +143,12 @@ def _advance(
         for word in range(len(row)):
             row[word] = empty[word]
     fields[1], fields[2], fields[3] = step["length"], step["window"], step["ttl"]
-    fields[_GAP] = min(step["gap"], largest_gap)
+    fields[_IAT] = min(step["iat"], largest_iat)
     for bit in range(len(TCP_FLAGS)):
         fields[_FIRST_FLAG + bit] = step["flags"] >> bit & 1
     for rule in rules:
         counts = rule["backward"] if step["backward"] else rule["forward"]
-        if not counts or (first and rule["field"] == _GAP):
+        if not counts or (first and rule["field"] == _IAT):
             continue
         old, value = row[rule["word"]] >> rule["shift"] & rule["mask"], fields[rule["field"]]
         if rule["operator"] == _MAX:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from treegate.hwgen.meter.features import FEATURES, Direction, Feature, Operator, Settings
+from treegate.hwgen.meter.features import FEATURES, Direction, Measure, Operator, Settings
 from treegate.hwgen.model.formats import last_integer_left, splits_numbers
 
 FINGERPRINT_BITS = 16
@@ -52,7 +52,7 @@ class Code:
         return cls(name, tuple(sorted(b for b in bounds if 0 <= b < largest)), settings)
 
     @property
-    def feature(self) -> Feature:
+    def feature(self) -> Measure:
         return FEATURES[self.name]
 
     @property
@@ -136,7 +136,7 @@ class Slot:
 
     @property
     def feature_bits(self) -> int:
-        """The codes, and the latest time where a feature of gaps needs it."""
+        """The codes, and the latest time where a feature of IATs needs it."""
         return self.state_bits + self.latest_bits
 
     @property
@@ -161,13 +161,13 @@ class Slot:
 
     @property
     def latest_bits(self) -> int:
-        """The low bits of the flow's latest time: enough for any gap of a live flow, and a sign."""
-        if all(feature.field != "gap" for feature in self._tested):
+        """The low bits of the flow's latest time: enough for any IAT of a live flow, and a sign."""
+        if all(feature.field != "iat" for feature in self._tested):
             return 0
         if not self.settings.idle:
             return TIME_BITS
-        longest_gap = ((self.idle_ticks + 1) << self.tick_bits) - 1
-        return min(longest_gap.bit_length() + 1, TIME_BITS)
+        longest_iat = ((self.idle_ticks + 1) << self.tick_bits) - 1
+        return min(longest_iat.bit_length() + 1, TIME_BITS)
 
     @property
     def tick_bits(self) -> int:
@@ -187,7 +187,7 @@ class Slot:
         return -(-self.settings.idle_us >> self.tick_bits)
 
     @property
-    def _tested(self) -> list[Feature]:
+    def _tested(self) -> list[Measure]:
         return [code.feature for code in self.codes if code.bounds != ()]
 
 

@@ -133,7 +133,7 @@ def _place(
     idle_ticks: int,
     latest_bits: int,
 ) -> None:
-    """Fill in each step's slot, as its flow, and its position, direction and gap."""
+    """Fill in each step's slot, as its flow, and its position, direction and IAT."""
     way_slots, stamps = len(slots) // WAYS, 1 << TIME_BITS - tick_bits
     for at in range(len(steps)):
         step, now = steps[at], times[at]
@@ -161,5 +161,5 @@ def _place(
         step["backward"] = slot["descends"] != descends[at]
         elapsed = (now - slot["latest"]) % (1 << latest_bits)
         if elapsed < (1 << latest_bits) // 2:  # else time has stepped back
-            step["gap"], slot["latest"] = elapsed, now
+            step["iat"], slot["latest"] = elapsed, now
         slot["stamp"], slot["seen"] = stamp, step["position"] + 1

@@ -38,7 +38,7 @@ def test_rows_are_prefixes_and_each_flow_counts_once(tmp_path):
     write_flows(tmp_path / "benign/a.pcap", [[100, 50, 70, 999]])
     write_flows(tmp_path / "scan/a.pcap", [[44]])
     dataset = load(tmp_path, packets=3)
-    rows = dataset.training(dataset.select(["bytes", "min_length", "protocol", "max_gap"]))
+    rows = dataset.training(dataset.select(["bytes", "min_length", "protocol", "max_iat"]))
     assert rows.X.tolist() == [
         [100, 100, 6, 0],
         [150, 50, 6, 1000],

@@ -77,7 +77,7 @@ _TALKS = {
 }
 SHARES = {"benign": 0.55, "scan": 0.2, "flood": 0.2, "bruteforce": 0.05}
 _CLIENTS, _SERVERS = 10 << 24, 198 << 24 | 18 << 16  # 10.0.0.0/8, and 198.18.0.0/15 for tests
-_MEAN_GAP_US = 20_000
+_MEAN_IAT_US = 20_000
 _FLOWS_AT_ONCE = 50_000
 
 
@@ -141,5 +141,5 @@ def _packets(
         records["window"] = random.choice(talk.windows, flows)[flow]
     else:
         records["udp_length"] = records["length"] - 20
-    elapsed = np.cumsum(random.exponential(_MEAN_GAP_US, len(flow)).astype(np.int64))
+    elapsed = np.cumsum(random.exponential(_MEAN_IAT_US, len(flow)).astype(np.int64))
     return starts[flow] + elapsed - elapsed[first], records

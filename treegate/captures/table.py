@@ -20,12 +20,12 @@ from numpy.typing import NDArray
 from treegate.flows.files import InputFile
 from treegate.hwgen.host.folder import OwnFile, drafted
 from treegate.hwgen.meter.features import FEATURES, Settings
-from treegate.hwgen.meter.flows import Flows
+from treegate.hwgen.meter.flows import FinishedFlows
 from treegate.hwgen.meter.folding import STEP, Steps
 
 LABEL, FIRST_PACKETS = "label", "first_packets"
 _KEY = ("src", "dst", "src_port", "dst_port", "protocol")
-_STEP_FIELDS = ("backward", "gap", "length", "flags", "window", "ttl")
+_STEP_FIELDS = ("backward", "iat", "length", "flags", "window", "ttl")
 _STEP_TYPE = pa.struct([(name, pa.from_numpy_dtype(STEP[name])) for name in _STEP_FIELDS])
 _SETTINGS_KEY = b"treegate.meter"
 _FORMAT = 1
@@ -49,7 +49,7 @@ def schema_of(settings: Settings) -> pa.Schema:
     return pa.schema(types, {_SETTINGS_KEY: msgspec.json.encode(_Stored(_FORMAT, settings))})
 
 
-def rows_of(flows: Flows, file: str, labels: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
+def rows_of(flows: FinishedFlows, file: str, labels: pa.Array, schema: pa.Schema) -> pa.RecordBatch:
     """One capture's flows as rows of the table."""
     records = flows.records
     columns = {name: values.astype(np.int64, copy=False) for name, values in flows.features.items()}

@@ -58,7 +58,7 @@ class State(wiring.Component):
         slot = self._plan.slot
         access = _Access(m, self._plan, self.tracked, self.slot, ~self.known)
         packet = Line(m, "packet", self.packet)
-        count, frozen, backward, gap = self._progress(m, access)
+        count, frozen, backward, iat = self._progress(m, access)
 
         # Each code takes the packet's operand, or its neutral one where the packet does not count.
         at = _progress_clocks(slot)
@@ -71,11 +71,11 @@ class State(wiring.Component):
             if feature.direction is not Direction.BOTH:
                 goes_back = backward[at + 1 - _WRITTEN]
                 skipped |= goes_back if feature.direction is Direction.FORWARD else ~goes_back
-            if feature.field == "gap":
+            if feature.field == "iat":
                 skipped |= access.fresh[at + 1]
             if feature.operator is Operator.FIRST:
                 skipped |= ~access.fresh[at + 1]
-            field = gap if feature.field == "gap" else _field(packet[at], feature.field)
+            field = iat if feature.field == "iat" else _field(packet[at], feature.field)
             operand = Signal(code.stored_bits, name=f"{code.name}_operand", reset_less=True)
             m.d.sync += operand.eq(register(m, f"{code.name}_code", _encode(m, code, field)))
             with m.If(register(m, f"{code.name}_skipped", skipped)):
@@ -105,7 +105,7 @@ class State(wiring.Component):
 
     def _progress(self, m: Module, access: _Access) -> tuple[Line, Line, Line, Value]:
         """From `_WRITTEN` on: the count of earlier packets, whether this one is past the last that
-        counts, and whether it goes backward. Then its gap, when that is measured."""
+        counts, and whether it goes backward. Then its IAT, when that is measured."""
         slot = self._plan.slot
         widths = {"count": slot.count_bits, "descends": slot.direction_bits}
         layout = data.StructLayout(widths | {"latest": slot.latest_bits})
@@ -121,12 +121,12 @@ class State(wiring.Component):
         old, new = map(layout, access.modify("progress", 0, Const(0, layout.size), update))
         frozen = ~access.fresh[_WRITTEN] & (old.count == slot.packets - 1)
         backward = Cat(new.descends, 0)[0] ^ descends[_WRITTEN]
-        gap: Value = Const(0, 0)
+        iat: Value = Const(0, 0)
         if slot.latest_bits:
             elapsed = slow_sum(m, "elapsed", new.latest, ~old.latest, carry=1)[:-1]
-            gap = register(m, "gap", saturate(elapsed, slot.settings.gap_bits))
+            iat = register(m, "iat", saturate(elapsed, slot.settings.iat_bits))
         lines = Line(m, "count", new.count), Line(m, "frozen", frozen), Line(m, "back", backward)
-        return *lines, gap
+        return *lines, iat
 
 
 class _Access:
@@ -180,7 +180,7 @@ class _Access:
 
 
 def _progress_clocks(slot: Slot) -> int:
-    """The clocks until a packet's direction and gap are known, when its codes are read."""
+    """The clocks until a packet's direction and IAT are known, when its codes are read."""
     return _WRITTEN + (sum_latency(slot.latest_bits) + 1 if slot.latest_bits else 0)
 
 

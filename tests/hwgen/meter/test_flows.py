@@ -26,7 +26,7 @@ def random_packets(count, seed=0):
 
 
 def plain_flows(packets, idle):
-    """Each flow as its packets, which gain `backward`, `gap` and their `place` in the capture."""
+    """Each flow as its packets, which gain `backward`, `iat` and their `place` in the capture."""
     alive, found = {}, []
     for place, record in enumerate(packets.tolist()):
         packet = dict(zip(PACKET.names, record, strict=True), place=place)
@@ -35,23 +35,23 @@ def plain_flows(packets, idle):
         ends = [[packet[f"{e}_{p}"] for p in ("high", "low", "port")] for e in ("src", "dst")]
         key = str([packet["version"], packet["protocol"], sorted(ends)])
         flow = alive.get(key, [])
-        gap = packet["time"] - max(each["time"] for each in flow) if flow else None
-        if not flow or 0 < idle * SECOND < gap:
-            flow, gap = [], None
+        iat = packet["time"] - max(each["time"] for each in flow) if flow else None
+        if not flow or 0 < idle * SECOND < iat:
+            flow, iat = [], None
             alive[key] = flow
             found.append(flow)
         backward = bool(flow) and ends[0] != flow[0]["source"]
-        flow.append(packet | {"source": ends[0], "backward": backward, "gap": gap and max(gap, 0)})
+        flow.append(packet | {"source": ends[0], "backward": backward, "iat": iat and max(iat, 0)})
     return found
 
 
 def plain_features(flow, settings):
     flow = flow[: settings.packets]
-    gaps = [packet["gap"] for packet in flow[1:]]
+    iats = [packet["iat"] for packet in flow[1:]]
     values = {name: flow[0][name] for name in ("protocol", "src_port", "dst_port")}
-    values |= {"first_length": flow[0]["length"], "duration": sum(gaps)}
-    values["min_gap"] = min(gaps, default=2**settings.gap_bits - 1)
-    values["max_gap"] = max(gaps, default=0)
+    values |= {"first_length": flow[0]["length"], "duration": sum(iats)}
+    values["min_iat"] = min(iats, default=2**settings.iat_bits - 1)
+    values["max_iat"] = max(iats, default=0)
     for way, wanted in {"": (False, True), "fwd_": (False,), "bwd_": (True,)}.items():
         own = [packet for packet in flow if packet["backward"] in wanted]
         lengths = [packet["length"] for packet in own]

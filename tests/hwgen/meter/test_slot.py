@@ -35,7 +35,7 @@ def test_a_stand_in_is_on_the_same_side_of_every_bound(bounds, value):
 def test_a_slot_counts_everything():
     assert Slot.of({"max_length": [99]}, Settings()).bits == 16 + 10 + 2 + 3 + 1
     assert Slot.of({"fwd_max_length": [99]}, Settings()).bits == 16 + 10 + 2 + 3 + 1 + 1
-    assert Slot.of({"max_gap": [99], "min_gap": [9]}, Settings()).bits == 16 + 10 + 2 + 3 + 27 + 2
+    assert Slot.of({"max_iat": [99], "min_iat": [9]}, Settings()).bits == 16 + 10 + 2 + 3 + 27 + 2
     assert Slot.of({"max_length": [99]}, Settings(packets=1, idle=0)).bits == 16 + 2 + 1
 
 

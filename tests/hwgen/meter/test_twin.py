@@ -43,11 +43,11 @@ def test_so_it_does_on_real_captures(shared, name):
 
 @pytest.mark.parametrize("start", [0, (1 << 32) - 30 * SECOND, 7 << 32])
 @pytest.mark.parametrize(
-    ("gap", "known"), [(60, True), (68, False), (3000, False), (-1, True), (0, True)]
+    ("iat", "known"), [(60, True), (68, False), (3000, False), (-1, True), (0, True)]
 )
-def test_a_flow_ends_after_idle_whenever_time_wraps(start, gap, known):
+def test_a_flow_ends_after_idle_whenever_time_wraps(start, iat, known):
     packets = flows_of([1, 1])
-    packets["time"] = [start, start + gap * SECOND]
+    packets["time"] = [start, start + iat * SECOND]
     assert twin().read_packets(packets).known.tolist() == [False, known]
 
 
