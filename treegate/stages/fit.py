@@ -106,7 +106,7 @@ def lean_trees(
         min_recall=recalls,
         benign=None if dataset.benign is None else classes.index(dataset.benign),
         class_weight=options.class_weight,
-        count_luts=lambda trees: core_luts(view.for_real_flows(trees), columns, options),
+        count_luts=lambda trees: core_luts(view.for_real_flows(trees), columns, options, classes),
         steps=view.steps,
         random_state=dataset.seed,
     )

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows import Dataset, Feature, Rows
+from treegate.flows.keys import fingerprints
 from treegate.flows.values import LARGEST
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.model.interface import Label
@@ -43,7 +44,7 @@ def score_model(
     """Score any model: `code` turns test flows into its rows, and `judge` those into verdicts."""
     classes = pd.Index(labels)
     confusion = np.zeros((len(classes) + 1, len(classes)), dtype=np.int64)
-    seen = pd.Index(_fingerprints(training.X)).unique()
+    seen = pd.Index(fingerprints(training.X.T, len(training.X))).unique()
     novel_flows = novel_correct = 0
     unseen: Counter[str] = Counter()
     benign = None if dataset.benign is None else classes.tolist().index(dataset.benign)
@@ -67,7 +68,7 @@ def score_model(
             attacks.update(map(str, kinds[truth != benign]))
             flagged.update(map(str, kinds[(truth != benign) & (verdicts != benign)]))
         unseen.update(map(str, batch[dataset.label][truth < 0]))
-        novel = seen.get_indexer(pd.Index(_fingerprints(rows))) < 0
+        novel = seen.get_indexer(pd.Index(fingerprints(rows.T, len(rows)))) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
     merged = {name: [flagged[name], attacks[name]] for name in sorted(attacks)}
@@ -105,12 +106,3 @@ def coded(features: Sequence[Feature], batch: pd.DataFrame) -> Coded:
 
 def _port_names(design: Design, features: Sequence[Feature]) -> dict[str, str]:
     return {f.name: port.feature for f, port in zip(features, design.interface.inputs, strict=True)}
-
-
-def _fingerprints(rows: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """Equal for rows that the model cannot tell apart."""
-    hashes = np.zeros(len(rows), dtype=np.uint64)
-    for column in rows.T:
-        plain = np.nan_to_num(column.astype(np.float32) + 0, nan=np.inf)
-        hashes = pd.util.hash_array(hashes ^ plain.view(np.uint32))
-    return hashes
