@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 
 from treegate import flows
 from treegate.flows.formats import text
+from treegate.hwgen.model.ports.categories import category_codes
 
 CLEAN = "proto,bytes,rate,label\ntcp,60,0.5,ok\nudp,1500,1234.25,bad\n-,40,,ok\n"
 HEADER, *LINES = CLEAN.splitlines()
@@ -210,6 +211,8 @@ def test_a_quote_inside_a_cell_is_text(save, separator):
 def test_a_non_breaking_space_makes_no_new_category(save):
     path = save("x,app\n1,Port Scan\n2,Port\xa0Scan\n")
     assert set(read(path, {"app": True})["app"]) == {"Port Scan"}
+    stored_in_a_bundle = ["web", "Port\xa0Scan"]
+    assert category_codes(stored_in_a_bundle, read(path, {"app": True})["app"]).tolist() == [1, 1]
 
 
 def test_arff_escapes(save):

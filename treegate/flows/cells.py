@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from treegate.flows.names import quoted
+from treegate.hwgen.model.ports.categories import ODD_SPACES
 
 type Cells = pa.Array
 
@@ -44,8 +45,6 @@ LOCAL_NUMBER = {
     for mark, other in (".,", ",.")
 }
 UNSETTLED = " (two readings)"  # Ends a cell such as 1.234, so that no one takes it for a number.
-# Look-alikes that word processors and spreadsheets leave in text.
-_ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")
 
 
 def from_pandas(series: pd.Series) -> pa.Array:
@@ -177,7 +176,7 @@ def words(cells: Cells) -> tuple[list[str], NDArray[np.int32]]:
 
 
 def _usual_form(word: str) -> str:
-    return unicodedata.normalize("NFC", word).translate(_ODD_SPACES).strip()
+    return unicodedata.normalize("NFC", word).translate(ODD_SPACES).strip()
 
 
 def spell(value: float | None) -> str:

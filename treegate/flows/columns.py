@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from treegate.flows import cells
 from treegate.flows.cells import GAP, NUMBER, UNSETTLED, Cells
-from treegate.flows.layout import Field
+from treegate.flows.layout import LayoutField
 from treegate.flows.leaks import role_by_text
 from treegate.flows.names import quoted
 from treegate.flows.pairs import packed_pairs
@@ -46,7 +46,7 @@ class Profile:
 
 
 def profile(
-    store: Store, column: str, training: NDArray[np.bool_], known: Field, nullable: bool
+    store: Store, column: str, training: NDArray[np.bool_], known: LayoutField, nullable: bool
 ) -> Profile:
     """Read a column as numbers, or at its first word start again and read it as text."""
     if known.behaviour == "code-pair" and not _holds_pairs(store, column):
@@ -103,7 +103,7 @@ def parse(run: Cells, behaviour: Behaviour | None) -> tuple[NDArray[Any], NDArra
 
 
 def _text_profile(
-    store: Store, column: str, training: NDArray[np.bool_], known: Field, example: str
+    store: Store, column: str, training: NDArray[np.bool_], known: LayoutField, example: str
 ) -> Profile:
     everywhere: Counter[str] = Counter()
     learned: Counter[str] = Counter()

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from treegate.flows import cells
 from treegate.flows.benign import certain_benign
 from treegate.flows.cells import GAP, Cells
-from treegate.flows.layout import Field
+from treegate.flows.layout import LayoutField
 from treegate.flows.leaks import role_by_name
 from treegate.flows.names import fold, listed, quoted, require
 from treegate.flows.notation import ColumnReader
@@ -89,7 +89,7 @@ class LabelReader:
         self._column, self._layout = column, table.layout
         self._typed_text = table.is_typed_text(column)
         self._benign = None if benign is None else _spelling(str(benign))
-        self._blank = (table.layout.find(column) or Field(column)).blank
+        self._blank = (table.layout.find(column) or LayoutField(column)).blank
         if self._benign == GAP:
             self._blank = self._benign = self._blank or "benign"
         self._codes: dict[str, int] = {}

@@ -22,7 +22,7 @@ _LEAST_SHARE_KNOWN = 0.6
 type Role = Literal["feature", "label", "identifier", "address", "port", "time", "other"]
 
 
-class Field(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class LayoutField(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """One column. docs/flows.md describes each key."""
 
     name: str
@@ -59,14 +59,14 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
     classes: dict[str, str] = {}
     headerless: tuple[int, ...] = ()
     signature: tuple[str, ...] = ()
-    fields: tuple[Field, ...] = ()
+    fields: tuple[LayoutField, ...] = ()
 
-    def find(self, column: str) -> Field | None:
+    def find(self, column: str) -> LayoutField | None:
         """The field with this name, or with the same letters and digits."""
         return self._by_name.get(column) or self._by_name.get(squash(column))
 
     @cached_property
-    def _by_name(self) -> dict[str, Field]:
+    def _by_name(self) -> dict[str, LayoutField]:
         alike = {squash(name): field for field in self.fields for name in (*field.also, field.name)}
         return alike | {field.name: field for field in self.fields}
 
@@ -116,7 +116,7 @@ def name_columns(flow: Sequence[str], given: Layout | None, file: str) -> list[s
     )
 
 
-def _fits(field: Field, cell: str) -> bool:
+def _fits(field: LayoutField, cell: str) -> bool:
     if field.role != "feature" or cell in ("", "-"):
         return True
     return field.text != bool(NUMBER.fullmatch(cell))
@@ -132,7 +132,9 @@ def _read(path: Path) -> Layout:
     for name, keys in _convert(content.pop("columns", {}), dict[str, Any], where).items():
         if not isinstance(keys, dict):
             raise ValueError(f"{where}: {quoted(name)} must be a table, such as {{ width = 8 }}")
-        fields.append(_convert(keys | {"name": name}, Field, f"{where}, column {quoted(name)}"))
+        fields.append(
+            _convert(keys | {"name": name}, LayoutField, f"{where}, column {quoted(name)}")
+        )
     return _convert({"title": path.stem, **content, "fields": fields}, Layout, where)
 
 

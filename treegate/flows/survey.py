@@ -15,7 +15,7 @@ from treegate.flows.cells import GAP
 from treegate.flows.columns import Profile, gather, profile
 from treegate.flows.faults import FAULTS
 from treegate.flows.labels import LabelReader, Labels
-from treegate.flows.layout import Field
+from treegate.flows.layout import LayoutField
 from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.sides import Sides, Splitter
@@ -95,7 +95,7 @@ class Survey:
             raise ValueError(f"{quoted(name)} is the label, so it cannot be a feature")
         found = self.profile(name)
         if found.damage:
-            raise ValueError(f"{found.damage}; or else `drop` the column")
+            raise ValueError(f"{found.damage}, or else `drop` the column")
         if found.feature is None:
             raise ValueError(f"{quoted(name)} cannot be a feature: it is {found.problem}")
         while found.warnings:
@@ -115,8 +115,8 @@ class Survey:
             )
         return self._profiles[name]
 
-    def field(self, name: str) -> Field:
-        return self.layout.find(name) or Field(name, leaks.role_by_name(name) or "feature")
+    def field(self, name: str) -> LayoutField:
+        return self.layout.find(name) or LayoutField(name, leaks.role_by_name(name) or "feature")
 
     def sample(self, limit: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Ascending numbers of training flows, and how many flows each stands for."""

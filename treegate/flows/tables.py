@@ -14,7 +14,7 @@ from treegate.flows.files import InputFile, find_files
 from treegate.flows.formats import arff, json_lines, zeek
 from treegate.flows.formats.delimited import open_delimited
 from treegate.flows.formats.text import Batch, Content
-from treegate.flows.layout import Field, Layout, named_layout, recognise
+from treegate.flows.layout import Layout, LayoutField, named_layout, recognise
 from treegate.flows.names import distinct, require
 from treegate.flows.notation import ColumnReader, DecimalMark
 from treegate.flows.pairs import packed_pairs
@@ -48,7 +48,7 @@ class SourceTable:
         """The columns' cells, a run of rows at a time. Those in `as_written` keep their text."""
         readers = []
         for column in columns:
-            notation = (self.layout.find(column) or Field(column)).notation
+            notation = (self.layout.find(column) or LayoutField(column)).notation
             readers.append(
                 ColumnReader(notation, self.content.separator, self.decimal, column in as_written)
             )

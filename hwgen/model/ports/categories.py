@@ -16,6 +16,8 @@ from treegate.hwgen.model.ports.base import Input, Raw
 GAP = "-"
 GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
 
+# Look-alikes that word processors and spreadsheets leave in text.
+ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")
 _FORMULAS = ("=", "+", "-", "@")
 _MOST_CATEGORIES_NAMED = 5
 
@@ -23,12 +25,14 @@ _MOST_CATEGORIES_NAMED = 5
 def category_codes(categories: Sequence[str], texts: Iterable[object]) -> NDArray[np.float64]:
     """Each text's place in `categories`. Any other text gets the code after the last.
 
-    A spreadsheet's apostrophe before text that looks like a formula does not count.
+    A spreadsheet's apostrophe before text that looks like a formula does not count, nor does
+    an odd space in a category, which the reader would have made plain.
 
     >>> category_codes(["tcp", "->"], ["tcp", "gre", "'->"])
     array([0., 2., 1.])
     """
     known = {f"'{text}": code for code, text in enumerate(categories) if text.startswith(_FORMULAS)}
+    known |= {text.translate(ODD_SPACES).strip(): code for code, text in enumerate(categories)}
     known |= {text: code for code, text in enumerate(categories)}
     places = pd.Index(list(known), dtype=str).get_indexer(pd.Index(texts, dtype=str))
     return np.array([*known.values(), len(categories)], dtype=np.float64)[places]  # -1 is unseen
