@@ -1,5 +1,7 @@
 """Goals, routes and categories, from the flows to the trained design. Nothing is synthesized."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,12 @@ from treegate.stages.rank import rank_dataset
 from treegate.stages.train import train
 
 pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def quick_search(monkeypatch):
+    quick = partial(treegate.LutTreeClassifier, effort=0.1)
+    monkeypatch.setattr("treegate.stages.fit.LutTreeClassifier", quick)
 
 
 def trained_on(dataset, **options):

@@ -135,7 +135,8 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         random = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
         binning = bin_rows(rows, codes, weights, len(self.classes_), kinds.of_rows, self.steps)
         units = (None if each is None else _numbered(each, used)[0] for each in (flows, groups))
-        folds = Folds(binning, weights, random, benign, *units)
+        has_benign = self.benign is not None or self.max_false_alarms is not None
+        folds = Folds(binning, weights, random, benign if has_benign else None, *units)
         explorer = Explorer(binning, folds, class_weight[kinds.label], self.effort, random)
         # With two classes and a cap, only the attacks that are missed count.
         counted = (kinds.label != benign) | (not self._uses_up_the_cap)

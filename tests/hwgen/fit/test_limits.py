@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 NAMES = np.array(["benign", "dos", "scan", "exfil"])
 
 
-def flows(rows=12_000, seed=0):
+def flows(rows=8000, seed=0):
     """Two attacks lie past a blurred diagonal. A third is rare, and shows in the last column."""
     random = np.random.default_rng(seed)
     X = random.integers(0, 64, (rows, 3)).astype(float)
@@ -22,7 +22,7 @@ def flows(rows=12_000, seed=0):
 
 
 def fitted(X, y, subclasses=None, flows=None, **options):
-    model = LutTreeClassifier(effort=0.1, benign="benign", **options)
+    model = LutTreeClassifier(effort=0.05, benign="benign", **options)
     return model.fit(X, y, subclasses=subclasses, flows=flows)
 
 
@@ -103,8 +103,8 @@ def test_a_flow_of_several_rows_is_a_false_alarm_if_any_is_flagged():
         order = np.argsort(y, kind="stable")
         return X[order], y[order], np.arange(rows) // 4
 
-    X, y, flow = by_flow(24_000, 0)
-    model = LutTreeClassifier(effort=0.1, max_false_alarms=0.04)
+    X, y, flow = by_flow(12_000, 0)
+    model = LutTreeClassifier(effort=0.05, max_false_alarms=0.04)
     model.fit(X, y, np.full(len(y), 0.25), flows=flow)
     X, y, flow = by_flow(60_000, 1)
     flagged = np.unique(flow[(y == "benign") & (model.predict(X) != "benign")])
