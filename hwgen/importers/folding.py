@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.importers.derived import TO_FLOAT32, Derived, Floats
 from treegate.hwgen.importers.imported import Imported, Member
+from treegate.hwgen.importers.ties import settled
 from treegate.hwgen.importers.words import Vocabulary, coded
 from treegate.hwgen.model.ensemble import Trees, check_size, rounded
 from treegate.hwgen.model.formats import FLOAT32_MAX
@@ -58,6 +59,7 @@ class Folded:
         if len(trees) > 1 or original.last_wins_ties:
             bits = _FEWEST_CHEAP_BITS if cheap else _FEWEST_BITS
             trees = rounded(trees, original.base, singles, wanted, bits, original.last_wins_ties)
+            trees = trees if cheap else settled(trees, singles, wanted, _FEWEST_BITS)
         return snap(trees, singles, whole) if cheap and not has_sets else trees
 
     def _lowered(self, members: Sequence[Member], most_nodes: int) -> Trees:

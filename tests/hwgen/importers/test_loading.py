@@ -87,9 +87,21 @@ def test_a_tie_follows_the_library(name):
     X, y = np.zeros((40, 1)), np.arange(40) % 2
     model = MODELS[name]().set_params(**{"bootstrap": False} if name == "forest" else {}).fit(X, y)
     imported = import_model(model)
-    # Wanting the other class shows that the rule decides, not the search for enough bits.
-    trees = on_hardware(imported, X, 1 - model.predict(X), cheap=False)
+    # Without any rows, the rule alone decides.
+    trees = on_hardware(imported, X[:0], y[:0], cheap=False)
     assert np.array_equal(class_indices(model_of(trees, imported.classes, 1), X), model.predict(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ties_that_only_the_librarys_rounding_decides_are_kept(seed):
+    random = np.random.default_rng(seed)
+    X, y = random.integers(0, 20, (2000, 2)).astype(float), random.integers(0, 4, 2000)
+    model = ensemble.RandomForestClassifier(4, random_state=0).fit(X, y)
+    trees = on_hardware(import_model(model), X, model.predict(X), cheap=False)
+    shipped = model_of(trees, model.classes_, 2)
+    assert np.array_equal(shipped.predict(X), model.predict(X))
+    moved = shipped.predict_proba(X) - model.predict_proba(X)
+    assert np.ptp(moved, axis=1).max() < 1e-3
 
 
 @pytest.mark.parametrize(
