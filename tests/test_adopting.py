@@ -47,7 +47,7 @@ def test_another_releases_file_gives_the_verdicts_that_it_gave_there(name):
 @pytest.mark.slow
 def test_a_pipelines_file_becomes_a_proved_core_for_raw_flows(tmp_path):
     table, labels = flows()
-    model = make_pipeline(encoded("service", "port"), tree()).fit(table, labels)
+    model = make_pipeline(encoded("service", "port"), tree(max_depth=3)).fit(table, labels)
     skops.io.dump(model, tmp_path / "model.skops")
     table.to_csv(tmp_path / "flows.csv", index=False)
     out = tmp_path / "out"

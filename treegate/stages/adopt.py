@@ -31,6 +31,7 @@ from treegate.hwgen.model.sets import OutgrownError
 from treegate.hwgen.model.tree import MAX_NODES, class_indices
 from treegate.keywords import ObjectOrFile, Source
 from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
+from treegate.stages.naming import source_names
 from treegate.stages.pairs import check_pairs, packed_columns, pairs_of
 from treegate.stages.ports import with_widths
 from treegate.stages.read import read_columns
@@ -69,7 +70,7 @@ class _Flows:
     """Rows of raw values, and how many flows each stands for."""
 
     table: pd.DataFrame
-    counts: NDArray[np.int64]
+    counts: NDArray[np.integer]
 
 
 def adopt(options: GenerateOptions) -> Adopted:
@@ -96,7 +97,7 @@ def translate(
     """
     reading = options.given(ReadOptions)
     header = column_names(options.data, **reading)
-    names = _source_names(original, options.features, header, "the data")
+    names = source_names(original, options.features, header, "the data")
     sources = dict(zip(names, original.sources.values(), strict=True))
     is_text = {name: source.is_text for name, source in sources.items()}
     codable = [name for name in names if sources[name].is_categorical and not is_text[name]]
@@ -125,7 +126,7 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     original = _imported(options.model)
     running.design.engine.check_model(len(original.members))
     ports = {column.name: column for column in columns_of(running)}
-    names = _source_names(original, options.features, list(ports), "the core")
+    names = source_names(original, options.features, list(ports), "the core")
     known = match(names, list(ports))
     # A feature without a port is refused later, if the tree tests it.
     columns = [ports[known[n]] if n in known else Column(n, "real", 0, 0) for n in names]
@@ -221,44 +222,6 @@ def _distinct(
         raise ValueError("the data holds no flows")
     counts = pd.concat(batches)
     return _Flows(counts.index.to_frame(index=False), counts.to_numpy())
-
-
-def _source_names(
-    model: Imported, given: Sequence[str] | None, header: list[str], owner: str
-) -> list[str]:
-    """The column in `header` of each of the model's sources. `owner` says whose header it is."""
-    own = None if model.names is None else _as_in(header, list(map(str, model.names)))
-    if own is None and given is None and len(header) != model.features:
-        raise ValueError(
-            f"the model takes {model.features} features without names, and {owner} has "
-            f"{len(header)} ({listed(header)}); name the model's, in order, with `features`"
-        )
-    names = list(given or own or header)
-    if not len(set(names)) == len(names) == model.features:
-        raise ValueError(f"the model takes {model.features} distinct features, not {listed(names)}")
-    if own and given:
-        names = _renamed(own, names, header)
-    return [names[number] for number in model.sources]
-
-
-def _as_in(header: list[str], names: list[str]) -> list[str]:
-    """LightGBM stores a name with underscores for its spaces."""
-    spelled, known = {column.replace(" ", "_"): column for column in header}, match(names, header)
-    return [name if name in known else spelled.get(name.lstrip("_"), name) for name in names]
-
-
-def _renamed(own: list[str], given: list[str], header: list[str]) -> list[str]:
-    """A model's own names win. `given` may replace only those that `header` lacks."""
-    same, present = match(given, own), match(own, header)
-    if set(same.values()) == set(own):
-        return own
-    for name, other in zip(own, given, strict=True):
-        if same.get(other) != name and (name in present or other in same):
-            raise ValueError(
-                f"`features` puts {other!r} where the model has {name!r}; "
-                f"it was fitted on {listed(own)}"
-            )
-    return given
 
 
 def _described(

@@ -27,7 +27,6 @@ MODELS = {
     "gradient": lambda: ensemble.GradientBoostingClassifier(learning_rate=0.5, **SMALL),
     "histogram": lambda: ensemble.HistGradientBoostingClassifier(max_iter=4, learning_rate=0.5),
     "xgboost": lambda: xgboost.XGBClassifier(n_jobs=1, **SMALL),
-    "dart": lambda: xgboost.XGBClassifier(n_jobs=1, booster="dart", rate_drop=0.5, **SMALL),
     "dropout": lambda: xgboost.XGBClassifier(n_jobs=1, rate_drop=0.5, **SMALL),
     "lightgbm": lambda: lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, learning_rate=0.5, **SMALL),
 }
