@@ -51,7 +51,8 @@ def function_entry(name, function, described):
     for keyword, parameter in signature.parameters.items():
         default = "" if parameter.default is parameter.empty else f"`{parameter.default!r}`"
         meaning = re.sub(r" \(default: \S+\)$", "", arguments.get(keyword, ""))
-        row = f"| `{keyword}` | {cell(type_text(parameter.annotation))} | {default} | {cell(meaning)} |"
+        kind = cell(type_text(parameter.annotation))
+        row = f"| `{keyword}` | {kind} | {default} | {cell(meaning)} |"
         first = described.setdefault(row, name)
         if first != name and keyword not in positional:
             shared.setdefault(first, []).append(f"`{keyword}`")
