@@ -37,7 +37,7 @@ def core_luts(
 ) -> int:
     """The LUTs, by synthesis, of the core that `compile_model` would make.
 
-    Synthesis maps a stage of several LUT levels afresh, with a result that depends on its switches.
+    Synthesis maps a stage of several LUT layers afresh, with a result that depends on its switches.
     So where the stages are chosen, this is the larger of the default count and the plain one.
     With the model's `classes` the Verilog is the very same, so its count is then in the cache.
     """

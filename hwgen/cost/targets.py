@@ -14,8 +14,8 @@ class Target:
     """How Yosys maps to a family, and which of the resulting cells count as what.
 
     In `synthesis`, carry chains, wide multiplexers, shift registers and multipliers are off, so
-    that no logic hides outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for the
-    cell's type. `slice` is the LUTs and flip-flops in the unit that the family's logic comes in.
+    that no logic hides outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for
+    the cell's type. `slice` is the LUTs and flip-flops in the unit that the family's logic has.
     `router` is nextpnr's architecture and arguments, where there is an open router.
     """
 

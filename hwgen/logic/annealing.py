@@ -1,6 +1,6 @@
-"""Simulated annealing of each signal's cut and level together, for few LUTs and few registers.
+"""Simulated annealing of each signal's cone and layer together, for few LUTs and few registers.
 
-A LUT at level n reads its inputs in stage n. Its result then takes a flip-flop for each stage up to
+A LUT in layer n reads its inputs in stage n. Its result then takes a flip-flop for each stage up to
 the last that reads it, and so does a port's bit, which is there from stage 0.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treegate.hwgen.logic.cuts import Cuts
+from treegate.hwgen.logic.cones import Cones
 
 type Numbers = NDArray[np.int32]
 
@@ -22,50 +22,50 @@ _CHEAPEST, _DEAREST, _PRICE_STEP = 0.1, 0.6, 1.1
 _INPUT_PRICE = 0.03
 _HOT, _COLD = 0.5, 0.08
 _SURVEYS, _SWEEPS_PER_SURVEY = 40, 16
-# The share of moves that try another cut; the rest shift a LUT by one level.
-_NEW_CUTS = 0.8
+# The share of moves that try another cone; the rest shift a LUT by one layer.
+_NEW_CONES = 0.8
 # A move is given up once it has made this many edits, and none can make more than the second.
 _MOST_PLACEMENTS, _MOST_EDITS = 24, 400
 
 # A signal's columns in the state. `_PLACED` is 1 if it has a LUT, `_LAST` the last stage to read
-# it, and `_EARLIEST` its level if it and all before it came as early as their cuts allow.
+# it, and `_EARLIEST` its layer if it and all before it came as early as their cones allow.
 # `_READS + n` counts its readers in stage n.
-_CUT, _LEVEL, _PLACED, _READERS, _LAST, _EARLIEST, _READS = range(7)
+_CONE, _LAYER, _PLACED, _READERS, _LAST, _EARLIEST, _READS = range(7)
 # The sums that are kept over the placed LUTs.
 _LUTS, _INPUTS, _FLIP_FLOPS = range(3)
 
 
 class Placement(NamedTuple):
-    """Arrays by signal. Those with `readers` and a cut other than themselves have a LUT."""
+    """Arrays by signal. Those with `readers` and a cone other than themselves have a LUT."""
 
-    cut: Numbers
-    level: Numbers
+    cone: Numbers
+    layer: Numbers
     readers: Numbers
     flip_flops: int
 
 
 def anneal(
-    cuts: Cuts,
+    cones: Cones,
     roots: Numbers,
     start: tuple[Numbers, Numbers],
-    spare_levels: int,
+    spare_layers: int,
     clocked: bool,
     random: np.random.Generator,
 ) -> Placement:
-    """Improve on each signal's cut and level at the `start`, in `spare_levels` more than they need.
+    """Improve on the signals' cones and layers at the `start`, with `spare_layers` more layers.
 
-    Flip-flops are free unless the logic will be `clocked` after every level.
+    Flip-flops are free unless the logic will be `clocked` after every layer.
     """
-    arrays = cuts.held, cuts.size, cuts.leaves
-    state = np.zeros((len(cuts.held), _READS), np.int32)
-    state[:, _CUT], state[:, _LEVEL] = start
+    arrays = cones.held, cones.size, cones.leaves
+    state = np.zeros((len(cones.held), _READS), np.int32)
+    state[:, _CONE], state[:, _LAYER] = start
     _survey(*arrays, state)
-    levels = int(state[roots, _EARLIEST].max()) + 1 + spare_levels
-    state = np.pad(state, ((0, 0), (0, levels + 1)))
-    state[roots, _READERS] = state[roots, _READS + levels] = 1
-    state[roots, _LAST] = levels
+    layers = int(state[roots, _EARLIEST].max()) + 1 + spare_layers
+    state = np.pad(state, ((0, 0), (0, layers + 1)))
+    state[roots, _READERS] = state[roots, _READS + layers] = 1
+    state[roots, _LAST] = layers
     sums = np.zeros(3, np.int64)
-    sums[_FLIP_FLOPS] = levels * (len(set(roots.tolist())) + 1)  # the valid flag is one more
+    sums[_FLIP_FLOPS] = layers * (len(set(roots.tolist())) + 1)  # the valid flag is one more
     _place_all(*arrays, state, sums)
 
     price = (_CHEAPEST + _DEAREST) / 2 if clocked else 0.0
@@ -77,19 +77,19 @@ def anneal(
             too_many = sums[_FLIP_FLOPS] > FLIP_FLOPS_PER_LUT * sums[_LUTS]
             price *= _PRICE_STEP if too_many else 1 / _PRICE_STEP
             price = min(max(price, _CHEAPEST), _DEAREST)
-    return Placement(state[:, _CUT], state[:, _LEVEL], state[:, _READERS], int(sums[_FLIP_FLOPS]))
+    return Placement(state[:, _CONE], state[:, _LAYER], state[:, _READERS], int(sums[_FLIP_FLOPS]))
 
 
 @njit(cache=True)
 def _place_all(
     held: Numbers, size: NDArray[np.int8], leaves: Numbers, state: Numbers, sums: NDArray[np.int64]
 ) -> None:
-    """Place the LUTs that the roots need, each as near to its level as it can be."""
+    """Place the LUTs that the roots need, each as near to its layer as it can be."""
     for signal in range(len(held) - 1, 1, -1):
         if state[signal, _READERS] and held[signal] > 1:
-            level = max(state[signal, _LEVEL], state[signal, _EARLIEST])
-            level = min(level, _latest(state, signal))
-            _edit(size, leaves, state, sums, signal, state[signal, _CUT], level, 1)
+            layer = max(state[signal, _LAYER], state[signal, _EARLIEST])
+            layer = min(layer, _latest(state, signal))
+            _edit(size, leaves, state, sums, signal, state[signal, _CONE], layer, 1)
 
 
 @njit(cache=True, nogil=True)
@@ -106,7 +106,7 @@ def _sweep(
 ) -> None:
     """Try a move on each of `signals` in turn, several times over, and undo those that fail.
 
-    A move gives a LUT a new cut or level. The LUTs that it now reads are placed or pulled earlier,
+    A move gives a LUT a new cone or layer. The LUTs that it now reads are placed or pulled earlier,
     and those that nothing reads any more are removed.
     """
     np.random.seed(seed)
@@ -116,31 +116,31 @@ def _sweep(
         moved = signals[turn % len(signals)]
         if not state[moved, _PLACED]:
             continue
-        old_cut, old_level = state[moved, _CUT], state[moved, _LEVEL]
-        if np.random.random() < _NEW_CUTS:
-            cut = 1 + int(np.random.random() * (held[moved] - 1))
-            level = _likely_level(held, size, leaves, state, moved, cut)
+        old_cone, old_layer = state[moved, _CONE], state[moved, _LAYER]
+        if np.random.random() < _NEW_CONES:
+            cone = 1 + int(np.random.random() * (held[moved] - 1))
+            layer = _likely_layer(held, size, leaves, state, moved, cone)
         else:
-            cut, level = old_cut, old_level + (1 if np.random.random() < 0.5 else -1)
-        if not 0 <= level <= _latest(state, moved) or (cut == old_cut and level == old_level):
+            cone, layer = old_cone, old_layer + (1 if np.random.random() < 0.5 else -1)
+        if not 0 <= layer <= _latest(state, moved) or (cone == old_cone and layer == old_layer):
             continue
         before = sums[_LUTS] + _INPUT_PRICE * sums[_INPUTS] + price * sums[_FLIP_FLOPS]
 
         # The stack holds the signals to look at again: first the new inputs, and then the old.
-        edits, pending, signal = 0, size[moved, old_cut], moved
+        edits, pending, signal = 0, size[moved, old_cone], moved
         for i in range(pending):
-            stack[i] = leaves[moved, old_cut, i]
+            stack[i] = leaves[moved, old_cone, i]
         old_inputs, placing, possible = pending, True, True
         while possible:
             if placing and state[signal, _PLACED]:
-                present_cut, present_level = state[signal, _CUT], state[signal, _LEVEL]
-                _edit(size, leaves, state, sums, signal, present_cut, present_level, -1)
-                edits = _note(journal, edits, signal, present_cut, present_level, -1)
+                present_cone, present_layer = state[signal, _CONE], state[signal, _LAYER]
+                _edit(size, leaves, state, sums, signal, present_cone, present_layer, -1)
+                edits = _note(journal, edits, signal, present_cone, present_layer, -1)
             step = 1 if placing else -1
-            _edit(size, leaves, state, sums, signal, cut, level, step)
-            edits = _note(journal, edits, signal, cut, level, step)
-            for i in range(size[signal, cut]):
-                stack[pending] = leaves[signal, cut, i]
+            _edit(size, leaves, state, sums, signal, cone, layer, step)
+            edits = _note(journal, edits, signal, cone, layer, step)
+            for i in range(size[signal, cone]):
+                stack[pending] = leaves[signal, cone, i]
                 pending += held[stack[pending]] > 1
             signal = -1
             while pending and signal < 0:
@@ -148,31 +148,30 @@ def _sweep(
                 other = stack[pending]
                 if pending < old_inputs:
                     placing = False
-                cut, level = state[other, _CUT], state[other, _LEVEL]
+                cone, layer = state[other, _CONE], state[other, _LAYER]
                 if not placing:
                     if state[other, _PLACED] and not state[other, _READERS]:
                         signal = other
                 elif not state[other, _PLACED]:
-                    signal, level = other, _likely_level(held, size, leaves, state, other, cut)
-                elif level > _latest(state, other):
-                    signal, level = other, _latest(state, other)
+                    signal, layer = other, _likely_layer(held, size, leaves, state, other, cone)
+                elif layer > _latest(state, other):
+                    signal, layer = other, _latest(state, other)
             if signal < 0:
                 break
-            possible = level >= 0 and edits < (_MOST_PLACEMENTS if placing else _MOST_EDITS)
+            possible = layer >= 0 and edits < (_MOST_PLACEMENTS if placing else _MOST_EDITS)
 
         after = sums[_LUTS] + _INPUT_PRICE * sums[_INPUTS] + price * sums[_FLIP_FLOPS]
-        if not possible or (
-            after > before and np.random.random() > np.exp((before - after) / heat)
-        ):
+        too_dear = after > before and np.random.random() > np.exp((before - after) / heat)
+        if too_dear or not possible:
             for i in range(edits - 1, -1, -1):
-                signal, cut, level = journal[i, 0], journal[i, 1], journal[i, 2]
-                _edit(size, leaves, state, sums, signal, cut, level, -journal[i, 3])
+                signal, cone, layer = journal[i, 0], journal[i, 1], journal[i, 2]
+                _edit(size, leaves, state, sums, signal, cone, layer, -journal[i, 3])
 
 
 @njit(cache=True, inline="always")
-def _note(journal: Numbers, edits: int, signal: int, cut: int, level: int, step: int) -> int:
-    journal[edits, 0], journal[edits, 1] = signal, cut
-    journal[edits, 2], journal[edits, 3] = level, step
+def _note(journal: Numbers, edits: int, signal: int, cone: int, layer: int, step: int) -> int:
+    journal[edits, 0], journal[edits, 1] = signal, cone
+    journal[edits, 2], journal[edits, 3] = layer, step
     return edits + 1
 
 
@@ -183,30 +182,30 @@ def _edit(
     state: Numbers,
     sums: NDArray[np.int64],
     signal: int,
-    cut: int,
-    level: int,
+    cone: int,
+    layer: int,
     step: int,
 ) -> None:
     """Place (`step` 1) or remove (-1) one LUT."""
-    state[signal, _CUT], state[signal, _LEVEL], state[signal, _PLACED] = cut, level, step > 0
-    flip_flops = -step * level
-    for i in range(size[signal, cut]):
-        leaf = leaves[signal, cut, i]
+    state[signal, _CONE], state[signal, _LAYER], state[signal, _PLACED] = cone, layer, step > 0
+    flip_flops = -step * layer
+    for i in range(size[signal, cone]):
+        leaf = leaves[signal, cone, i]
         state[leaf, _READERS] += step
-        state[leaf, _READS + level] += step
-        last = max(state[leaf, _LAST], level)
+        state[leaf, _READS + layer] += step
+        last = max(state[leaf, _LAST], layer)
         while last and not state[leaf, _READS + last]:
             last -= 1
         flip_flops += last - state[leaf, _LAST]
         state[leaf, _LAST] = last
     sums[_LUTS] += step
-    sums[_INPUTS] += step * size[signal, cut]
+    sums[_INPUTS] += step * size[signal, cone]
     sums[_FLIP_FLOPS] += flip_flops
 
 
 @njit(cache=True, inline="always")
 def _latest(state: Numbers, signal: int) -> int:
-    """The level just before the signal's first reader, which it must have."""
+    """The layer just before the signal's first reader, which it must have."""
     stage = 0
     while not state[signal, _READS + stage]:
         stage += 1
@@ -214,19 +213,19 @@ def _latest(state: Numbers, signal: int) -> int:
 
 
 @njit(cache=True, inline="always")
-def _likely_level(
-    held: Numbers, size: NDArray[np.int8], leaves: Numbers, state: Numbers, signal: int, cut: int
+def _likely_layer(
+    held: Numbers, size: NDArray[np.int8], leaves: Numbers, state: Numbers, signal: int, cone: int
 ) -> int:
-    """A level worth trying: mostly the last at which no more than one input must wait longer."""
+    """A layer worth trying: mostly the last at which no more than one input must wait longer."""
     earliest = 0
     soonest_gone = next_gone = state.shape[1]
-    for i in range(size[signal, cut]):
-        leaf = leaves[signal, cut, i]
+    for i in range(size[signal, cone]):
+        leaf = leaves[signal, cone, i]
         if held[leaf] > 1:
             if not state[leaf, _PLACED]:
                 earliest = max(earliest, state[leaf, _EARLIEST] + 1)
                 continue
-            earliest = max(earliest, state[leaf, _LEVEL] + 1)
+            earliest = max(earliest, state[leaf, _LAYER] + 1)
         next_gone = min(next_gone, max(soonest_gone, state[leaf, _LAST]))
         soonest_gone = min(soonest_gone, state[leaf, _LAST])
     luck = np.random.random()
@@ -236,10 +235,10 @@ def _likely_level(
 
 @njit(cache=True)
 def _survey(held: Numbers, size: NDArray[np.int8], leaves: Numbers, state: Numbers) -> None:
-    """Renew each signal's earliest level."""
+    """Renew each signal's earliest layer."""
     for signal in range(len(held)):
-        earliest, cut = 0, state[signal, _CUT]
-        for i in range(size[signal, cut] if held[signal] > 1 else 0):
-            leaf = leaves[signal, cut, i]
+        earliest, cone = 0, state[signal, _CONE]
+        for i in range(size[signal, cone] if held[signal] > 1 else 0):
+            leaf = leaves[signal, cone, i]
             earliest = max(earliest, state[leaf, _EARLIEST] + (held[leaf] > 1))
         state[signal, _EARLIEST] = earliest

@@ -7,9 +7,9 @@ from itertools import zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.hwgen.logic.cover import Lut, Table
+from treegate.hwgen.logic.cover import Lut, TruthTable
 from treegate.hwgen.logic.graph import FALSE, TRUE
-from treegate.hwgen.logic.schedule import earliest_levels
+from treegate.hwgen.logic.schedule import earliest_layers
 
 Number = list[int]
 Bits = NDArray[np.int64]
@@ -20,7 +20,7 @@ class Arithmetic:
 
     def __init__(self, luts: dict[int, Lut], first_free: int, lut_size: int) -> None:
         self._luts, self._next, self.lut_size = luts, first_free, lut_size
-        self._level = earliest_levels(luts)
+        self._layer = earliest_layers(luts)
         self._known: dict[tuple[tuple[int, ...], int], int] = {}
 
     def function(self, name: str, inputs: Sequence[int], value: Callable[..., Bits]) -> int:
@@ -51,7 +51,7 @@ class Arithmetic:
 
         def put(place: int, signal: int) -> None:
             if signal != FALSE:
-                heapq.heappush(columns[place], (self._level.get(signal, -1), signal))
+                heapq.heappush(columns[place], (self._layer.get(signal, -1), signal))
 
         for term in terms:
             for place, signal in enumerate(term):
@@ -123,8 +123,8 @@ class Arithmetic:
         table = int.from_bytes(np.packbits(rows, bitorder="little").tobytes(), "little")
         signal = self._known.setdefault((tuple(inputs), table), self._next)
         if signal == self._next:
-            self._luts[signal] = Lut(tuple(inputs), Table(name, table))
-            self._level[signal] = 1 + max(self._level.get(source, -1) for source in inputs)
+            self._luts[signal] = Lut(tuple(inputs), TruthTable(name, table))
+            self._layer[signal] = 1 + max(self._layer.get(source, -1) for source in inputs)
             self._next += 1
         return signal
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from treegate.hwgen.logic.cover import Lut, Operand, Table
+from treegate.hwgen.logic.cover import Lut, Operand, TruthTable
 from treegate.hwgen.logic.graph import FALSE, TRUE
 
 
@@ -27,7 +27,7 @@ def as_comparison(lut: Lut) -> Comparison | None:
         select = table(operand.select)
         return select & table(operand.high) | ~select & table(operand.low)
 
-    function = lut.logic.rows if isinstance(lut.logic, Table) else table(lut.logic)
+    function = lut.logic.rows if isinstance(lut.logic, TruthTable) else table(lut.logic)
     for below in (False, True):
         found = _peel(function ^ always if below else function, columns, always)
         if found and len(found[0]) > 1:

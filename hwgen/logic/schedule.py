@@ -12,29 +12,29 @@ from treegate.hwgen.logic.cover import Lut
 _MOST_OPTIMIZED = 20_000
 
 
-def earliest_levels(luts: Mapping[int, Lut]) -> dict[int, int]:
+def earliest_layers(luts: Mapping[int, Lut]) -> dict[int, int]:
     """How many LUTs lie before each one, on its longest path from the ports."""
-    levels: dict[int, int] = {}
+    layers: dict[int, int] = {}
     for signal, lut in luts.items():
-        levels[signal] = max((levels[i] + 1 for i in lut.inputs if i in luts), default=0)
-    return levels
+        layers[signal] = max((layers[i] + 1 for i in lut.inputs if i in luts), default=0)
+    return layers
 
 
 def depth(luts: Mapping[int, Lut]) -> int:
     """The LUTs on the longest path, and at least one."""
-    return max(earliest_levels(luts).values(), default=0) + 1
+    return max(earliest_layers(luts).values(), default=0) + 1
 
 
 def schedule(luts: Mapping[int, Lut], outputs: list[int], stages: int) -> dict[int, int]:
-    """Each LUT's stage, from 0, with the levels of logic spread evenly over the stages."""
-    levels = depth(luts)
+    """Each LUT's stage, from 0, with the layers of logic spread evenly over the stages."""
+    layers = depth(luts)
     optimize = stages > 1 and 0 < len(luts) <= _MOST_OPTIMIZED
-    placed = _shortest_lives(luts, outputs, levels) if optimize else earliest_levels(luts)
-    return {signal: level * min(stages, levels) // levels for signal, level in placed.items()}
+    placed = _shortest_lives(luts, outputs, layers) if optimize else earliest_layers(luts)
+    return {signal: layer * min(stages, layers) // layers for signal, layer in placed.items()}
 
 
-def _shortest_lives(luts: Mapping[int, Lut], outputs: list[int], levels: int) -> dict[int, int]:
-    """The levels at which signals wait least, in sum, between being made and last being read.
+def _shortest_lives(luts: Mapping[int, Lut], outputs: list[int], layers: int) -> dict[int, int]:
+    """The layers at which signals wait least, in sum, between being made and last being read.
 
     Every constraint is a difference of two variables, so each vertex is in whole numbers.
     """
@@ -52,8 +52,8 @@ def _shortest_lives(luts: Mapping[int, Lut], outputs: list[int], levels: int) ->
         (np.repeat([1, -1], len(rows)), (np.tile(rows, 2), np.concatenate([smaller, larger]))),
         shape=(len(rows), 2 * len(signals)),
     )
-    bounds = [(0, levels - 1 if signal in luts else 0) for signal in signals]
-    bounds += [(levels if signal in outputs else 0, levels) for signal in signals]
+    bounds = [(0, layers - 1 if signal in luts else 0) for signal in signals]
+    bounds += [(layers if signal in outputs else 0, layers) for signal in signals]
     cost = np.repeat([-1, 1], len(signals))
     solution = linprog(cost, A_ub=matrix, b_ub=most, bounds=bounds, method="highs-ipm")
     return {signal: round(solution.x[made[signal]]) for signal in luts}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treegate.hwgen.logic.cover import Table
+from treegate.hwgen.logic.cover import TruthTable
 from treegate.hwgen.model.interface import Interface
 
 
@@ -24,7 +24,7 @@ def run_logic(logic, rows, classes=(0, 1)):
         return sum(values[signal].astype(int) << bit for bit, signal in enumerate(signals))
 
     for signal, lut in logic.luts.items():
-        if isinstance(lut.logic, Table):
+        if isinstance(lut.logic, TruthTable):
             table = np.array([lut.logic.rows >> row & 1 for row in range(64)], bool)
             values[signal] = table[number(lut.inputs)]
         else:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,14 @@ from treegate.hwgen.compile import Hardware, compile_model, engine_for
 from treegate.hwgen.fit.estimator import starting_committee
 from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES, CapacityError
-from treegate.hwgen.model.ensemble import Trees, model_of
+from treegate.hwgen.model.ensemble import model_of
 from treegate.hwgen.model.pruning import pruned
 from treegate.hwgen.model.quantize import Column
 from treegate.options import TrainOptions
 from treegate.results.scores import Scores
 from treegate.stages.detect import add_detector, check_detector
-from treegate.stages.fit import fit_trees
+from treegate.stages.fit import Fitted, fit_trees
+from treegate.stages.pace import within_budget_at_rate
 from treegate.stages.ports import column_of, with_widths
 from treegate.stages.score import score
 from treegate.stages.within import columns_of, design_within, features_within
@@ -68,26 +69,31 @@ def train(
     else:
         features, columns = features_within(dataset, within.design.interface), columns_of(within)
     log.info("Fitting on %d feature(s)", len(features))
-    fitted = fit_trees(dataset, features, columns, options, fixed_ports=within is not None)
-    trees, columns, rows = fitted.trees, list(fitted.columns), fitted.rows
 
-    log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in trees):,}")
-    names = [column.name for column in columns]
+    def fit(options: TrainOptions) -> Fitted:
+        return fit_trees(dataset, features, columns, options, fixed_ports=within is not None)
 
-    def compiled(trees: Trees) -> Design:
+    def compiled(fitted: Fitted, options: TrainOptions) -> Design:
+        log.info("Compiling %s leaves", f"{sum(tree.leaves for tree in fitted.trees):,}")
+        names = [column.name for column in fitted.columns]
         if within is not None:
-            return design_within(within, trees[0], dataset.classes.tolist(), names)
-        model = model_of(trees, dataset.classes, len(columns), names)
-        return add_detector(
-            compile_model(model, columns, **options.given(Hardware)), dataset, options
-        )
+            return design_within(within, fitted.trees[0], dataset.classes.tolist(), names)
+        model = model_of(fitted.trees, dataset.classes, len(names), names)
+        design = compile_model(model, fitted.columns, **options.given(Hardware))
+        return add_detector(design, dataset, options)
 
-    try:
-        design = compiled(trees)
-    except CapacityError as error:
-        cut = pruned(trees[0], options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES)
-        design = compiled((cut,))
-        log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
+    if options.mhz is not None and options.max_luts is not None:
+        fitted, design = within_budget_at_rate(fit, compiled, options)
+    else:
+        fitted = fit(options)
+        try:
+            design = compiled(fitted, options)
+        except CapacityError as error:
+            room = options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES
+            cut = pruned(fitted.trees[0], *room)
+            design = compiled(replace(fitted, trees=(cut,)), options)
+            log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
+    rows = fitted.rows
     scores, running = score(design, dataset, features, rows), within.design if within else None
     right = float(
         np.average(design.verdicts(rows.X) == _codes(design, dataset)[rows.y], 0, rows.weight)

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 
 from treegate.hwgen.gateware.signature import core_signature
-from treegate.hwgen.logic.cover import Gate, Lut, Operand, Table
+from treegate.hwgen.logic.cover import Gate, Lut, Operand, TruthTable
 from treegate.hwgen.logic.functions import as_comparison
 from treegate.hwgen.logic.graph import FALSE, TRUE
 from treegate.hwgen.logic.network import Network
@@ -72,7 +72,7 @@ class _Wires:
         if comparison := as_comparison(lut):
             word = Cat(self.at(signal, stage) for signal in comparison.bits)
             value = word < comparison.limit if comparison.below else word >= comparison.limit
-        elif isinstance(lut.logic, Table):
+        elif isinstance(lut.logic, TruthTable):
             word = Cat(self.at(signal, stage) for signal in lut.inputs)
             value = Const(lut.logic.rows, 1 << len(word)).bit_select(word, 1)
         else:

@@ -11,15 +11,15 @@ log = logging.getLogger(__name__)
 
 
 def stage_choices(depth: int) -> list[int]:
-    """The numbers of stages, rising, at which logic of `depth` levels gets shallower stages."""
-    choices = {math.ceil(depth / levels) for levels in range(1, depth + 1)}
+    """The numbers of stages, rising, at which logic of `depth` layers gets shallower stages."""
+    choices = {math.ceil(depth / layers) for layers in range(1, depth + 1)}
     return sorted(stages for stages in choices if stages <= MAX_STAGES)
 
 
 def fewest_stages(depth: int, rate: Callable[[int], float], mhz: float) -> int:
-    """The fewest stages whose `rate` reaches `mhz`, for logic of `depth` levels.
+    """The fewest stages whose `rate` reaches `mhz`, for logic of `depth` layers.
 
-    Shallower stages are taken to be faster, so up to 16 levels need three routes at most.
+    Shallower stages are taken to be faster, so up to 16 layers need three routes at most.
     """
     choices, rates = stage_choices(depth), {}
 

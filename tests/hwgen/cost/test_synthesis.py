@@ -8,6 +8,7 @@ from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.host.tools import ToolError
+from treegate.hwgen.logic.network import map_logic
 
 # All that a family likes to put into cells of its own: a sum, a product, a delay line, a memory.
 TEMPTING = """
@@ -63,3 +64,25 @@ def test_a_rate_is_not_recalled_from_another_version_of_nextpnr(monkeypatch):
         monkeypatch.setattr(timing, "tool_version", {"yosys": "1", "nextpnr-ecp5": router}.get)
         clock_rate("", "core", TARGETS["ecp5"])
     assert keys[0] != keys[1]
+
+
+def test_default_synthesis_counts_the_luts_that_serve_as_shift_registers():
+    delay = """module delay (input clk, input [2:0] a, output [2:0] late);
+                 reg [23:0] line;
+                 assign late = line[23:21];
+                 always @(posedge clk) line <= {line, a};
+               endmodule"""
+    area = count_cells(delay, "delay", TARGETS["xc7"].at_defaults)
+    assert (area.luts, area.flip_flops) == (3, 0)
+
+
+@pytest.mark.slow
+def test_default_synthesis_hides_no_register_of_a_core():
+    design = stairs(stages=9)
+    area = design.engine.count(design.core, TARGETS["xc7"])
+    assert area.flip_flops >= 9 * 3  # the valid flag and the class's two bits, in every stage
+    assert area.luts <= len(map_logic(design.integer_model).luts)
+
+
+def test_slices_are_set_by_the_scarcer_cell():
+    assert [TARGETS["xc7"].slices(*cells) for cells in ((9, 8), (4, 25), (0, 0))] == [3, 4, 0]

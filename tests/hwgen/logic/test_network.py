@@ -45,3 +45,15 @@ def test_a_chain_2000_deep_becomes_shallow_and_stays_right():
     assert design.tree.depth == 2000
     assert map_logic(design.integer_model).depth < 30
     assert check_design(design, [], sim="verilator").passed
+
+
+def test_the_default_pipeline_has_at_most_two_flip_flops_a_lut():
+    random = np.random.default_rng(0)
+    logic = logic_of(random.integers(0, 999, (120, 6)).astype(float), random.integers(0, 3, 120))
+    network = pipeline(logic)
+    last_read = dict.fromkeys(logic.outputs, network.latency)
+    for signal, lut in logic.luts.items():
+        for source in lut.inputs:
+            last_read[source] = max(last_read.get(source, 0), network.stage[signal])
+    waits = sum(last - network.stage.get(signal, 0) for signal, last in last_read.items())
+    assert len(logic.luts) <= waits + network.latency <= 2 * len(logic.luts)

@@ -1,6 +1,6 @@
 """The ways in which one LUT can compute each signal of a graph.
 
-A *cut* of a signal is a set of earlier signals that determine it, no larger than a LUT's inputs.
+A *cone* of a signal is a set of earlier signals that determine it, no larger than a LUT's inputs.
 """
 
 from typing import NamedTuple
@@ -9,23 +9,23 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-# Small cuts are worth keeping, since they can grow into the cuts of later signals.
+# Small cones are worth keeping, since they can grow into the cones of later signals.
 _INPUT_PRICE = 0.08
 
 
 class Prices(NamedTuple):
-    """What counts against a cut, in LUTs: each `level` before it, and each that an input must
+    """What counts against a cone, in LUTs: each `layer` before it, and each that an input must
     `wait` in a register for the latest input."""
 
-    level: float
+    layer: float
     wait: float
 
 
-class Cuts(NamedTuple):
-    """Arrays by signal and cut. Cut 0 is the signal itself, as the input of a later LUT.
+class Cones(NamedTuple):
+    """Arrays by signal and cone. Cone 0 is the signal itself, as the input of a later LUT.
 
-    `held` counts a signal's cuts, and `size` a cut's `leaves`.
-    `made_of` gives a cut's definition, then the cut of each of that multiplexer's three inputs.
+    `held` counts a signal's cones, and `size` a cone's `leaves`.
+    `made_of` gives a cone's definition, then the cone of each of that multiplexer's three inputs.
     """
 
     held: NDArray[np.int32]
@@ -35,28 +35,28 @@ class Cuts(NamedTuple):
 
 
 @njit(cache=True, nogil=True)
-def enumerate_cuts(
+def enumerate_cones(
     first: NDArray[np.int64],
     muxes: NDArray[np.int32],
     users: NDArray[np.float64],
     lut_size: int,
     kept: int,
     prices: Prices,
-) -> Cuts:
-    """Each signal's `kept` most promising cuts, best first, and a slot to spare.
+) -> Cones:
+    """Each signal's `kept` most promising cones, best first, and a slot to spare.
 
-    Signal s is defined by `muxes[first[s]:first[s + 1]]`. A cut's promise is its share of the LUTs
+    Signal s is defined by `muxes[first[s]:first[s + 1]]`. A cone's promise is its share of the LUTs
     behind it, each LUT being split among the `users` that it is expected to have.
     """
     signals, slots = len(first) - 1, kept + 2
-    cuts = Cuts(
+    cones = Cones(
         np.ones(signals, np.int32),
         np.zeros((signals, slots), np.int8),
         np.zeros((signals, slots, lut_size), np.int32),
         np.zeros((signals, slots, 4), np.int8),
     )
-    count, size, leaves, made_of = cuts
-    share, level = np.zeros(signals), np.zeros(signals)
+    count, size, leaves, made_of = cones
+    share, layer = np.zeros(signals), np.zeros(signals)
     price = np.zeros(kept + 1)
     pair, union = np.zeros(lut_size, np.int32), np.zeros(lut_size, np.int32)
     # A signal that merely renames or inverts another is folded into its users.
@@ -75,7 +75,7 @@ def enumerate_cuts(
                     paired = _merge(leaves[a, i], size[a, i], leaves[b, j], size[b, j], pair)
                     if paired < 0:
                         continue
-                    least = _cost(pair, paired, share, level, users, prices.level, 0.0)
+                    least = _cost(pair, paired, share, layer, users, prices.layer, 0.0)
                     if count[signal] > kept and paired > 1 and least >= price[kept]:
                         continue  # more leaves would only make it dearer
                     for k in range(start[c], count[c]):
@@ -84,13 +84,13 @@ def enumerate_cuts(
                         merged = _merge(pair, paired, leaves[c, k], size[c, k], union)
                         if merged < 0:
                             continue
-                        # A lone input is always kept, so that every user has some cut.
+                        # A lone input is always kept, so that every user has some cone.
                         cost = 0.0
                         if merged > 1:
                             cost = _cost(
-                                union, merged, share, level, users, prices.level, prices.wait
+                                union, merged, share, layer, users, prices.layer, prices.wait
                             )
-                        slot = _insert(cuts, signal, price, union, merged, cost)
+                        slot = _insert(cones, signal, price, union, merged, cost)
                         if slot:
                             parts = made_of[signal, slot]
                             parts[0], parts[1], parts[2], parts[3] = form - first[signal], i, j, k
@@ -100,28 +100,28 @@ def enumerate_cuts(
         if count[signal] > 1:
             best = leaves[signal, 1, : size[signal, 1]]
             share[signal] = (1 + share[best].sum()) / users[signal]
-            level[signal] = 1 + (level[best].max() if len(best) else 0)
+            layer[signal] = 1 + (layer[best].max() if len(best) else 0)
             if muxes[first[signal], 1] < 2 and muxes[first[signal], 2] < 2:
                 start[signal] = 1
-    return cuts
+    return cones
 
 
 @njit(cache=True, inline="always")
 def _cost(
-    cut: NDArray[np.int32],
+    cone: NDArray[np.int32],
     size: int,
     share: NDArray[np.float64],
-    level: NDArray[np.float64],
+    layer: NDArray[np.float64],
     users: NDArray[np.float64],
-    level_price: float,
+    layer_price: float,
     wait_price: float,
 ) -> float:
     latest = 0.0
     for i in range(size):
-        latest = max(latest, level[cut[i]])
-    cost = _INPUT_PRICE * size + level_price * latest
+        latest = max(latest, layer[cone[i]])
+    cost = _INPUT_PRICE * size + layer_price * latest
     for i in range(size):
-        cost += share[cut[i]] + wait_price * (latest - level[cut[i]]) / users[cut[i]]
+        cost += share[cone[i]] + wait_price * (latest - layer[cone[i]]) / users[cone[i]]
     return cost
 
 
@@ -148,10 +148,15 @@ def _merge(
 
 @njit(cache=True, inline="always")
 def _insert(
-    cuts: Cuts, signal: int, price: NDArray[np.float64], cut: NDArray[np.int32], n: int, cost: float
+    cones: Cones,
+    signal: int,
+    price: NDArray[np.float64],
+    cone: NDArray[np.int32],
+    n: int,
+    cost: float,
 ) -> int:
-    """The slot that a cut takes among the signal's cheapest, or 0 if it is no gain."""
-    count, size, leaves, made_of = cuts
+    """The slot that a cone takes among the signal's cheapest, or 0 if it is no gain."""
+    count, size, leaves, made_of = cones
     held, kept = count[signal], len(price) - 1
     if held > kept and cost >= price[held - 1]:
         return 0
@@ -159,7 +164,7 @@ def _insert(
     while slot < held and price[slot] <= cost:
         common = 0
         for i in range(n):
-            if common < size[signal, slot] and leaves[signal, slot, common] == cut[i]:
+            if common < size[signal, slot] and leaves[signal, slot, common] == cone[i]:
                 common += 1
         if common == size[signal, slot]:
             return 0
@@ -167,13 +172,13 @@ def _insert(
     count[signal] = min(held, kept) + 1
     for later in range(count[signal] - 1, slot, -1):
         price[later], size[signal, later] = price[later - 1], size[signal, later - 1]
-        for i in range(len(cut)):
+        for i in range(len(cone)):
             leaves[signal, later, i] = leaves[signal, later - 1, i]
         for i in range(4):
             made_of[signal, later, i] = made_of[signal, later - 1, i]
     price[slot], size[signal, slot] = cost, n
     for i in range(n):
-        leaves[signal, slot, i] = cut[i]
+        leaves[signal, slot, i] = cone[i]
     return slot
 
 
