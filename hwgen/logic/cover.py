@@ -83,7 +83,7 @@ def cover(graph: Graph, outputs: list[int], lut_size: int, clocked: bool) -> dic
 
 
 def _with_cones_of(cones: Cones, luts: dict[int, Lut]) -> NDArray[np.int32]:
-    """Put each LUT's inputs into its signal's spare slot. Gives that slot, or else the best cone."""
+    """Put each LUT's inputs into its signal's spare slot. Gives that slot, or else the best."""
     slots = np.ones(len(cones.held), np.int32)
     for signal, lut in luts.items():
         slot = slots[signal] = cones.held[signal]

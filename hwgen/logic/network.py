@@ -57,7 +57,7 @@ def map_logic(
 ) -> Logic:
     """`model` in few LUTs of `lut_size` inputs. All of its trees share their comparators.
 
-    Logic that will be `clocked` after every level is also shaped for few registers.
+    Logic that will be `clocked` after every layer is also shaped for few registers.
     A path of more than `longest_run` tests is halved.
     """
     inputs, model = model.inputs, untiled(model)
@@ -115,7 +115,7 @@ def _needed(luts: Mapping[int, Lut], outputs: list[int]) -> dict[int, Lut]:
 def pipeline(logic: Logic, stages: int | None = None) -> Network:
     """`logic` cut into `stages`, or by default into as many as give a high clock rate."""
     if stages is None:
-        levels_per_stage = -(-logic.depth // _MOST_DEFAULT_STAGES)
-        stages = -(-logic.depth // levels_per_stage)
+        layers_per_stage = -(-logic.depth // _MOST_DEFAULT_STAGES)
+        stages = -(-logic.depth // layers_per_stage)
     check_stages(stages)
     return Network(logic, schedule(logic.luts, list(logic.outputs), stages), stages)
