@@ -2,7 +2,8 @@
 
 FLOWS is a flow file, or a task folder with train.parquet, test.parquet and perhaps fitted trees as
 *.skops. scikit-learn trees of 32 to 256 leaves set the budgets: treegate gets a half and a third of
-their LUTs as nested `if`. Ports are as wide as the data, and LUTs are counted on --target.
+their LUTs as nested `if`. Ports are as wide as the data, and LUTs are counted on --target with
+synthesis at its defaults.
 """
 
 import argparse
@@ -48,15 +49,17 @@ class Bench:
         self.rows = self.data.training(self.features)
 
     def measure(self, case, tool, verilog, top, latency, accuracy, route=True, **more):
-        area = count_cells(verilog, top, TARGETS[self.options.target])
+        target = TARGETS[self.options.target]
+        area = count_cells(verilog, top, target.at_defaults)
+        slices = target.slices(area.luts, area.flip_flops)
         row = {"case": case, "tool": tool, "accuracy": round(100 * accuracy, 2), "luts": area.luts}
-        row |= {"flip_flops": area.flip_flops, "clocks": latency, **more}
+        row |= {"flip_flops": area.flip_flops, "slices": slices, "clocks": latency, **more}
         if route and self.options.timing:
             mhz = clock_rate(verilog, top, TARGETS["ecp5"])
             row |= {
                 "mhz": mhz,
                 "ns": round(1000 * latency / mhz, 1),
-                "mhz_per_lut": round(mhz / area.luts, 3),
+                "mhz_per_slice": round(mhz / slices, 2),
             }
         print(row, flush=True)
         self.results.append(row)
@@ -110,8 +113,9 @@ class Bench:
             for share in self.options.shares:
                 start = time.perf_counter()
                 budget = {"max_luts": luts // share, "target": self.options.target}
+                budget["stages"] = self.options.stages
                 design = train(
-                    self.data, self.features, TrainOptions(stages=1, width="data", **budget)
+                    self.data, self.features, TrainOptions(width="data", **budget)
                 ).design
                 seconds = round(time.perf_counter() - start)
                 self.ours(
@@ -138,6 +142,7 @@ def main():
     add("--target", default="xc7", choices=TARGETS)
     add("--leaves", type=int, nargs="*", default=[32, 64, 128, 256])
     add("--shares", type=int, nargs="*", default=[2, 3])
+    add("--stages", type=int, help="for the budgets (default: the default pipeline)")
     add("--no-timing", dest="timing", action="store_false", help="skip place and route on ECP5")
     add("--no-conifer", dest="conifer", action="store_false")
     add("--no-given", dest="given", action="store_false", help="skip the folder's fitted trees")
