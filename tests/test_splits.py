@@ -138,6 +138,17 @@ def test_ranking_validates_as_it_tests(flows):
     assert (grouped.chosen, grouped.folds) == ({"size": 4}, 4)
 
 
+def test_fitting_validates_as_it_tests(flows, tmp_path, monkeypatch):
+    def spy(self, X, y, *weights, groups, **named):
+        sites = {(int(habit) // 20, fold) for habit, fold in zip(X[:, 0], groups, strict=True)}
+        raise InterruptedError(f"{len(sites)} sites in {len(set(groups))} folds")
+
+    monkeypatch.setattr(treegate.LutTreeClassifier, "fit", spy)
+    options = {"features": ["habit"], "keep": ["habit"], "sim": "icarus"}
+    with pytest.raises(InterruptedError, match="3 sites in 3 folds"):
+        treegate.build(flows, tmp_path, split="group:scenario", **options)
+
+
 SPLITS = [
     {},
     {"test_share": 0.2},

@@ -12,7 +12,7 @@ from treegate.cli import main
 
 pytestmark = pytest.mark.slow
 
-QUICK = {"tree": "full", "estimate": True}
+QUICK = {"tree": "full", "estimate": True, "sim": "icarus"}
 
 
 @pytest.fixture(scope="module")

@@ -72,12 +72,12 @@ def _harder(
         random_state=dataset.seed,
     )
     trials = []
-    for split, keys in keyed.items():
+    for split, keys in [(Split(), None), *keyed.items()]:
         try:
             trials.append(_trial(tree, rows, split, keys, dataset.seed))
-        except ValueError as error:  # one source, or one time
+        except ValueError as error:  # one source, one time, or too few flows
             log.info("No figure %s: %s", split.rule, error)
-    return (_trial(tree, rows, Split(), None, dataset.seed), *trials) if trials else ()
+    return tuple(trials) if len(trials) > 1 else ()
 
 
 def _trial(
