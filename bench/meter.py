@@ -64,9 +64,9 @@ def speed(folder, nfstream):
         tools["nfstream"] = lambda capture, n: [nfstream, "-c", NFSTREAM, capture, str(n)]
     tiny, talk, whole, flood = (folder / f"{name}.pcap" for name in ("a", "b", "c", "d"))
     write_capture(tiny, "benign", 10)
-    write_capture(talk, "benign", 150_000)
+    write_capture(talk, "benign", 100_000)
     with_payloads(talk, whole)
-    write_capture(flood, "flood", 500_000)
+    write_capture(flood, "flood", 200_000)
     starts = {
         name: min(cost(command(tiny, packets_in(tiny)))[0] for _ in range(RUNS))
         for name, command in tools.items()

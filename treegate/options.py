@@ -184,6 +184,7 @@ class FitOptions(Options):
     trees: Annotated[int | None, "how many, in a forest or a boosted model"] = None
     tree: Annotated[Literal["lean", "full"], "fit for LUTs, or grow in full"] = "lean"
     max_luts: Annotated[int | None, "the most accurate core within this many LUTs"] = None
+    max_slot_bits: Annotated[int | None, "from captures: the most bits stored for a flow"] = None
     min_accuracy: Annotated[float | None, "the smallest core that reaches this, 0 to 1"] = None
     max_false_alarms: Annotated[float | None, "the most benign flows to flag, 0 to 1"] = None
     min_recall: Annotated[Recalls | None, "the share to find of every class, or of named ones"] = (

@@ -6,9 +6,11 @@ import pytest
 
 import treegate
 from support.packets import ethernet, ipv4, pcap, tcp
-from treegate.options import DataOptions
+from treegate.options import DataOptions, RankOptions, TrainOptions
+from treegate.stages.rank import rank_dataset
 from treegate.stages.read import load_flows
 from treegate.stages.score import coded, score_model
+from treegate.stages.train import train
 
 
 def load(source, **options):
@@ -118,3 +120,32 @@ def test_a_flow_is_flagged_by_any_packet_and_judged_by_its_last(tmp_path):
 def test_inspect_takes_captures(captures):
     found = treegate.inspect(captures)
     assert found.classes == {"benign": 550, "flood": 200, "scan": 200, "bruteforce": 50}
+
+
+def test_an_attack_weighs_most_at_its_last_packet(tmp_path):
+    write_flows(tmp_path / "benign/a.pcap", [[100, 50]])
+    write_flows(tmp_path / "scan/a.pcap", [[44, 44]])
+    assert load(tmp_path).sample().weight.tolist() == [0.5, 0.5, 0.125, 0.875]
+
+
+@pytest.mark.slow
+def test_a_slot_budget_holds_and_ranking_shuns_dear_features(dataset):
+    assert not {"duration", "min_iat", "max_iat"} & set(
+        rank_dataset(dataset, 3, RankOptions()).top(3)
+    )
+    features = dataset.select(["bytes", "max_length", "duration", "fwd_syn"])
+    trained = train(dataset, features, TrainOptions(max_slot_bits=34))
+    assert trained.design.detector.slot.bits <= 34
+    assert trained.scores.accuracy > 0.85
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_slot_bits": 30}, "takes 31 bits before any feature"),
+        ({"max_slot_bits": 40, "reloadable": True}, "takes 50 bits with the full widths"),
+    ],
+)
+def test_a_slot_budget_out_of_reach_is_refused(options, message, dataset):
+    with pytest.raises(ValueError, match=message):
+        train(dataset, dataset.select(["bytes"]), TrainOptions(**options))

@@ -18,6 +18,7 @@ from treegate.hwgen.meter.features import FEATURES, Settings
 from treegate.hwgen.meter.folding import Folding, Steps
 
 _MOST_TRAINING_ROWS = 1_000_000
+_AT_LAST = 0.75  # of an attack's weight goes to its last prefix, and the rest to all alike
 
 
 class Prefixes(flows.Dataset):
@@ -43,7 +44,7 @@ class Prefixes(flows.Dataset):
         return tuple(features)
 
     def sample(self, limit: int = 200_000, features: Sequence[flows.Feature] = ()) -> flows.Rows:
-        """The prefixes of training flows, at most about `limit`. A flow's share its weight."""
+        """At most about `limit` prefixes of training flows. They share their flow's weight."""
         most_flows = max(limit // (self._settings.packets or 1), 1)
         whole = super().sample(most_flows, features)
         steps = self._steps(self._survey.sample(most_flows)[0])
@@ -53,7 +54,8 @@ class Prefixes(flows.Dataset):
         names = [feature.name for feature in features or self.features]
         for name, values in self._folded(steps, names).items():
             rows.X[:, names.index(name)] = values
-        return replace(rows, weight=rows.weight * _shares(flow))
+        is_attack = (self.classes != self.benign)[rows.y] & (self.benign is not None)
+        return replace(rows, weight=rows.weight * _shares(flow, is_attack))
 
     def training(self, features: Sequence[flows.Feature]) -> flows.Rows:
         return self.sample(_MOST_TRAINING_ROWS, features)
@@ -84,6 +86,12 @@ class Prefixes(flows.Dataset):
         return steps_of(pa.concat_arrays(found))
 
 
-def _shares(flow: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Each prefix's share of its flow's weight."""
-    return 1 / np.bincount(flow)[flow]
+def _shares(flow: NDArray[np.intp], is_attack: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Each prefix's share of its flow's weight.
+
+    Any verdict on a benign flow can be a false alarm, so its prefixes share alike. An attack need
+    only be caught by its last, so a tree may wait for a packet that settles the matter.
+    """
+    is_last = np.append(flow[1:] != flow[:-1], True)
+    at_last = _AT_LAST * is_attack
+    return np.asarray((1 - at_last) / np.bincount(flow)[flow] + at_last * is_last)

@@ -39,7 +39,9 @@ def select(dataset: Dataset, sample: Rows, methods: Sequence[str] | None, k: Siz
     for name in default_methods() if methods is None else methods:
         method, *filters = name.split("+")
         if name != ALL:
-            selectors[name] = selector_for(method, dataset.features, dataset.seed, filters)
+            selectors[name] = selector_for(
+                method, dataset.features, dataset.seed, filters, meter=dataset.meter
+            )
     selections = {ALL: tuple(range(len(dataset.features)))}
     for name, selector in selectors.items():
         log.info("Selecting by %s", name)

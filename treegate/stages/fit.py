@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.tree import from_sklearn
 from treegate.options import FitOptions, TrainOptions
+from treegate.stages.slots import check_slot_budget, fit_for_slot
 from treegate.stages.view import BYTE_BITS, View, view_of
 
 _EVERY_CLASS = "*"
@@ -36,7 +38,8 @@ class Fitted:
 
 
 def check_goals(dataset: Dataset, options: FitOptions) -> None:
-    """Refuse a goal that these classes give no meaning."""
+    """Refuse a goal that these flows give no meaning."""
+    check_slot_budget(dataset, options)
     if options.max_false_alarms is not None and dataset.benign is None:
         raise ValueError(
             f"`max_false_alarms` needs `benign` to name one of {listed(dataset.classes, most=25)}"
@@ -70,6 +73,7 @@ def fit_trees(
 ) -> Fitted:
     """Fit on the training flows. With `fixed_ports`, the columns' codes and widths stay."""
     check_goals(dataset, options)
+    check_slot_budget(dataset, options, [f.name for f in features] if options.reloadable else [])
     rows = dataset.training(features)
     if options.tree == "full":
         return Fitted(_full_tree(rows, columns, options, dataset.seed), tuple(columns), rows)
@@ -82,7 +86,11 @@ def fit_trees(
     view = view_of(rows, features, dataset.seed, merged=True, recode=not fixed_ports)
     if not fixed_ports:
         columns = [_in_view(column, at, view) for at, column in enumerate(columns)]
-    trees, trade_off = lean_trees(view, columns, dataset, options)
+    fit = partial(lean_trees, columns=columns, dataset=dataset, options=options)
+    if dataset.meter and not options.reloadable:
+        trees, trade_off = fit_for_slot(fit, view, dataset, options)
+    else:
+        trees, trade_off = fit(view)
     return Fitted(trees, tuple(columns), view.coded, trade_off)
 
 

@@ -12,10 +12,12 @@ from treegate import rank
 from treegate.flows import Dataset, Feature
 from treegate.flows.splits import Split
 from treegate.hwgen.bundle.store import Bundle
+from treegate.hwgen.meter.budget import BIT_PRICE, usual_bits
+from treegate.hwgen.meter.features import Settings
 from treegate.options import FILTERS, METHODS, BuildOptions, RankOptions, check_method
 from treegate.rank.base import check_size
 from treegate.rank.filters import check_filters
-from treegate.rank.search import SetSelector
+from treegate.rank.search import BIT_COST, SetSelector
 from treegate.results.ranking import Ranking
 from treegate.stages.view import view_of
 
@@ -54,7 +56,9 @@ def rank_dataset(
     if k != "auto":
         check_size(k, len(names), len(required))
     method = options.method or METHODS[0]
-    selector = selector_for(method, features, dataset.seed, options.filters, options.weight)
+    selector = selector_for(
+        method, features, dataset.seed, options.filters, options.weight, dataset.meter
+    )
     selector.set_params(k=k, require=[feature.name for feature in required])
     log.info("Ranking %d features", len(names))
     rows = dataset.sample(features=features)
@@ -76,6 +80,7 @@ def selector_for(
     seed: int,
     filters: Sequence[str] = (),
     weight: str = RankOptions.weight,
+    meter: Settings | None = None,
 ) -> rank.Selector:
     """The scikit-learn selector behind one of `options.METHODS`, for these features."""
     check_method(method)
@@ -89,7 +94,7 @@ def selector_for(
         return rank.EnsembleSelector(weight=weight, **common)
     if method in ("forward", "exhaustive"):
         kind = rank.ForwardSelector if method == "forward" else rank.ExhaustiveSelector
-        return kind(bits=[_bits(feature) for feature in features], **common)
+        return kind(bits=[_bits(feature, meter) for feature in features], **common)
     if method in FILTERS:
         return rank.FilterSelector(filters=(method, *filters), random_state=seed)
     if method.startswith("rfe-"):
@@ -97,8 +102,10 @@ def selector_for(
     return rank.UnivariateSelector(statistic=method, **common)
 
 
-def _bits(feature: Feature) -> int:
-    """About how many bits a comparator on this feature has to read."""
+def _bits(feature: Feature, meter: Settings | None) -> float:
+    """About how many bits a comparator on this feature has to read, or what costs as much."""
+    if meter:
+        return usual_bits(feature.name, meter) * BIT_PRICE / BIT_COST
     if feature.kind == "real":
         return 32 + feature.gaps
     span = int(max(feature.high, 0) - min(feature.low, 0))
