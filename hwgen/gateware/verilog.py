@@ -28,11 +28,6 @@ _COMPARISON = re.compile(
     r"parameter \\A_WIDTH (?P<A_WIDTH>\d+)\s+parameter \\B_WIDTH (?P<B_WIDTH>\d+)\s+"
     r"parameter \\Y_WIDTH 1\s+connect \\A (?P<A>.+)\s+connect \\B (?P<B>.+)"
 )
-#: A memory whose name ends so has no initial contents. Amaranth would give it zeros, word by word.
-BLANK = "_ram"
-_BLANK_CONTENTS = re.compile(
-    rf'  cell \$meminit_v2 \S+\n    parameter \\MEMID "\S+{BLANK}"\n(?:    .*\n)+  end\n'
-)
 _STAGE_REGISTER = re.compile(r".*_s(\d+)(?:_v\d+)?")
 _BUS_MEANING = {"s_axil_awaddr": "AXI4-Lite, from here on, loads another model"}
 _WRAPPER_PARTS = {
@@ -154,11 +149,12 @@ class CoreInstance(wiring.Component):
         return Instance(self._module, *ports, i_clk=ClockSignal(), i_rst=ResetSignal())
 
 
-def convert(component: wiring.Component, name: str, ports: Mapping[str, Value]) -> str:
+def convert(component: wiring.Component | Fragment, name: str, ports: Mapping[str, Value]) -> str:
     """Amaranth's own conversion would use any Yosys on PATH, and leave aliases and `always @*`
     blocks, which Icarus holds at X until an input changes. The pinned Yosys tidies both away."""
     named = {port: (value, None) for port, value in ports.items()}
-    netlist = _BLANK_CONTENTS.sub("", rtlil.convert(component, name, ports=named, emit_src=False))
+    netlist = rtlil.convert(component, name, ports=named, emit_src=False)
+    netlist = netlist.replace("  cell \\$", "  cell $")  # an instance of one of Yosys's own cells
     with workspace({"design.il": _COMPARISON.sub(_widened, netlist)}) as folder:
         run_yowasp("yosys", ["-q", "-p", _SCRIPT], folder, _SECONDS)
         text = (folder / "design.v").read_text()

@@ -13,6 +13,7 @@ from support import cores
 from support.detectors import tree_detector
 from treegate.captures.reading import read_frames
 from treegate.hwgen.bundle.store import open_bundle
+from treegate.hwgen.handoff.component import component
 from treegate.hwgen.meter.directed import Traffic
 from treegate.hwgen.meter.gateware.detector import Clocks
 from treegate.hwgen.meter.twin import Twin
@@ -96,8 +97,9 @@ def test_the_header_has_the_calls(built, tmp_path):
     assert output == "2 1 8 0 7 5 3"
 
 
-def test_the_amaranth_component_has_the_stated_latency(built):
-    design, detector = built.design, treegate.component(built.folder, detector=True)
+def test_the_amaranth_component_has_the_stated_latency(tmp_path):
+    design = tree_detector(names=("fwd_bytes",))
+    detector = component(cores.bundle(tmp_path, design), detector=True)
     frames = Traffic(design.detector).conversations(1).head(1)
     beats = [frames[0][at : at + 8] for at in range(0, len(frames[0]), 8)]
 

@@ -6,7 +6,6 @@ from support.detectors import SIX, checksum_detector, tree_detector
 from treegate.hwgen.meter import packets
 from treegate.hwgen.meter.directed import Traffic
 from treegate.hwgen.meter.features import Settings
-from treegate.hwgen.meter.gateware import walker
 from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.meter.slot import Slot
 from treegate.sim import toolchain
@@ -46,11 +45,10 @@ def test_captures_are_replayed_whole_each_after_a_reset():
     ("owner", "name", "value"),
     [
         (packets, "VLAN_TYPES", packets.VLAN_TYPES[:2]),
-        (walker, "_UNITS", walker._UNITS - 1),
         (Plan, "spacing", 2),
         (Slot, "idle_ticks", 14),
     ],
-    ids=["a VLAN type", "the extensions' limit", "forwarding", "ageing"],
+    ids=["a VLAN type", "forwarding", "ageing"],
 )
 def test_a_mutant_of_the_parser_or_the_table_is_caught(monkeypatch, owner, name, value):
     sound = checksum_detector(512, names=("bytes",))

@@ -13,8 +13,6 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory
 
-from treegate.hwgen.gateware.verilog import BLANK
-
 # The bits that one clock adds or compares, with no carry chain.
 _ADDED_BITS, _COMPARED_BITS = 8, 8
 # No word is used that was read in the clock of its writing, so no logic need guard against that.
@@ -140,7 +138,7 @@ def block_ram(m: Module, name: str, width: int, address_bits: int) -> tuple[Any,
     Its contents start unknown, and so is a word that is read in the clock of its writing.
     """
     ram = memory.Memory(shape=width, depth=1 << address_bits, init=[], attrs=BLOCK_RAM)
-    m.submodules[name + BLANK] = ram
+    m.submodules[f"{name}_ram"] = ram
     write, read = ram.write_port(), ram.read_port()
     read.en.name, read.data.name = f"{name}_reading", f"{name}_read"
     return write, read

@@ -3,6 +3,10 @@
 import json
 import re
 
+from amaranth.back.rtlil import Undef
+from amaranth.hdl import ClockSignal, Const, Fragment, Instance
+from amaranth.lib.memory import Memory
+
 from treegate.hwgen.gateware.listing import by_patterns, tidy
 from treegate.hwgen.gateware.verilog import CoreInstance, convert
 from treegate.hwgen.meter.gateware.detector import AxiDetector
@@ -35,6 +39,46 @@ _PARTS = {
 }
 
 
+class _BlankMemories:
+    """A platform on which a memory is Yosys's own cell, with no contents at power-up.
+
+    Amaranth would spell out a zero for every bit, which takes minutes for a large table.
+    """
+
+    def get_memory(self, ram: Memory) -> Fragment:
+        (read,), (write,) = ram.read_ports, ram.write_ports
+        width, yes, no = len(read.data), Const(1, 1), Const(0, 1)
+        parameters = {
+            "MEMID": "\\" + read.data.name.removesuffix("_read") + "_ram",
+            "SIZE": ram.depth, "ABITS": len(read.addr), "WIDTH": width, "OFFSET": 0,
+            "RD_PORTS": 1, "WR_PORTS": 1, "INIT": Undef(1),
+            **{
+                f"{side}_CLK_{part}": yes
+                for side in ("RD", "WR")
+                for part in ("ENABLE", "POLARITY")
+            },
+            **{f"RD_{event}_VALUE": Undef(width) for event in ("INIT", "ARST", "SRST")},
+            **dict.fromkeys(
+                ("RD_TRANSPARENCY_MASK", "RD_COLLISION_X_MASK", "WR_PRIORITY_MASK"), no
+            ),
+            **dict.fromkeys(
+                ("RD_CE_OVER_SRST", "RD_WIDE_CONTINUATION", "WR_WIDE_CONTINUATION"), no
+            ),
+        }
+        inputs = {
+            "RD_CLK": ClockSignal(), "RD_EN": read.en, "RD_ADDR": read.addr,
+            "RD_ARST": no, "RD_SRST": no,
+            "WR_CLK": ClockSignal(), "WR_EN": write.en.replicate(width),
+            "WR_ADDR": write.addr, "WR_DATA": write.data,
+        }
+        return Instance(
+            "$mem_v2",
+            *(("p", *parameter) for parameter in parameters.items()),
+            *(("i", *port) for port in inputs.items()),
+            o_RD_DATA=read.data,
+        )
+
+
 def detector_name(interface: Interface) -> str:
     return f"{interface.name}_detector"
 
@@ -48,7 +92,7 @@ def detector_verilog(plan: Plan, interface: Interface) -> str:
         "// README.md is the data sheet. A suffix such as _d2 marks a value two clocks later.\n"
     )
     detector = AxiDetector(plan, interface, CoreInstance(interface))
-    text = convert(detector, name, detector.ports)
+    text = convert(Fragment.get(detector, _BlankMemories()), name, detector.ports)
     text = tidy(text, detector.ports, (), _MEANINGS, by_patterns(_PARTS))
     style = ", ".join(f"{key} = {json.dumps(value)}" for key, value in BLOCK_RAM.items())
     off, on = ("".join(f"/* verilator lint_{to} {w} */\n" for w in _WAIVED) for to in ("off", "on"))
