@@ -51,7 +51,7 @@ def cost(captures: Path, k: int, timing: bool) -> bool:
     met = built.passed and plan.slot.bits <= MOST_SLOT_BITS
     print("| Bus | Slots hold | Bits a slot | LUTs | Flip-flops | 18-kbit RAMs | MHz |")
     for bus, slot in ((64, plan.slot), (64, full), (512, plan.slot), (8, plan.slot)):
-        verilog = design.core + design.with_detector(replace(plan, bus=bus, slot=slot)).modules[TOP]
+        verilog = design.with_detector(replace(plan, bus=bus, slot=slot)).whole_detector[0]
         area = count_cells(verilog, TOP, TARGETS["xc7"])
         mhz = clock_rate(verilog, TOP, TARGETS["ecp5"]) if timing and bus >= 64 else None
         holds = "full widths" if slot is full else "codes"

@@ -41,6 +41,12 @@ class Design:
         return self.modules[self.interface.name]
 
     @property
+    def whole_detector(self) -> tuple[str, str]:
+        """The Verilog of a detector with its core, and the name of its top module."""
+        name = detector_name(self.interface)
+        return self.core + self.modules[name], name
+
+    @property
     def verilog(self) -> dict[str, str]:
         """The modules by file name."""
         return {f"{name}.v": text for name, text in self.modules.items()}

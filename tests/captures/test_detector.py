@@ -47,6 +47,7 @@ def test_a_build_replays_every_frame_and_counts_the_meter(built, captures):
     assert 32 < shown["slot_bits"] < 45
     assert shown["meter"]["luts"] == shown["detector"]["luts"] - shown["luts"] > 500
     assert shown["meter"]["block_rams"] > 0
+    assert "Meter: all the rest" in (built.folder / "report.html").read_text()
     assert "1 in 8,192" in (built.folder / "README.md").read_text()
     assert open_bundle(built.folder).design.detector == built.design.detector
 
@@ -110,8 +111,8 @@ def test_the_amaranth_component_has_the_stated_latency(tmp_path):
             context.set(detector.frames.payload, payload | {"last": number == len(beats)})
             await context.tick().until(detector.frames.ready)
         context.set(detector.frames.valid, 0)
-        await context.tick().repeat(Clocks(design.detector, design.interface).latency - 1)
-        assert not context.get(detector.judged.valid)
+        await context.tick().repeat(Clocks(design.detector, design.interface).latency - 2)
+        assert not context.get(detector.judged.valid)  # as the next edge will find it
         await context.tick()
         assert context.get(detector.judged.valid)
         user = Twin(design.detector).read(frames).user(design.verdicts, 0)
@@ -142,3 +143,10 @@ def test_what_has_no_detector_is_refused(built, captures, tmp_path):
         treegate.build(treegate.synthetic(200), tmp_path / "out", features=["MIN_TTL"], bus=8)
     with pytest.raises(ValueError, match="`idle` must be 0 or at most 1,800"):
         treegate.build(captures, tmp_path / "out", features=FEATURES, idle=2000)
+
+
+def test_a_sweep_plots_what_each_feature_costs(captures, tmp_path):
+    found = treegate.sweep_features(captures, tmp_path, k="2", estimate=True, baselines=False, slots=256)
+    assert found.points[0].slot_bits > 31 and found.points[0].detector_luts is None
+    assert (tmp_path / "slot_bits.svg").exists()
+    assert "The whole detector" in (tmp_path / "report.html").read_text()

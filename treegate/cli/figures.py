@@ -104,6 +104,11 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
         "Clocks": point.latency,
         "CPU flows/s": f"{point.software_flows_per_second / 1e6:.1f}M",
     }
+    if point.slot_bits is not None:
+        figures["Slot bits"] = point.slot_bits
+    if point.detector_luts is not None:
+        figures["Detector LUTs"] = point.detector_luts
+        figures["Detector RAMs"] = point.detector_block_rams
     if point.mhz:
         figures["MHz = Mflows/s"] = point.mhz
         figures[f"Gbit/s at {found.flow_bytes} B"] = f"{point.gbit_per_second:,.0f}"

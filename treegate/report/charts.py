@@ -15,6 +15,12 @@ from treegate.results.ranking import Ranking
 from treegate.results.sweep import ALL, PLAIN, Sweep
 
 PANELS = ("accuracy", "luts", "front", "speed")
+# A sweep on captures adds these. Each is named after the figure of a point that it plots against k.
+DETECTOR_PANELS = {
+    "detector_luts": "LUTs of the whole detector",
+    "detector_block_rams": "Block RAMs of the whole detector",
+    "slot_bits": "Bits in a flow's slot",
+}
 
 _INCHES = 3.6, 2.7
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -25,13 +31,14 @@ _LABEL_SIZE = 0.12, 0.055  # as shares of a panel's width and height
 
 
 def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
-    """Any of `PANELS`, side by side."""
+    """Any of `PANELS` and `DETECTOR_PANELS`, side by side."""
     figure = _figure(len(panels))
     luts = f"{sweep.lut_unit[:1].upper()}{sweep.lut_unit[1:]} on {sweep.target}"
     against_k = {
         "accuracy": ("accuracy", 100, _ACCURACY),
         "luts": ("luts", 1, luts),
         "speed": ("software_flows_per_second", 1e-6, "Software (million flows/s)"),
+        **{name: (name, 1, title) for name, title in DETECTOR_PANELS.items()},
     }
     for axes, panel in zip(figure.axes, panels, strict=True):
         styles = zip(_series(sweep).items(), cycle(_COLOURS), cycle(_MARKERS), strict=False)

@@ -88,7 +88,7 @@ def _detection(scores: Scores) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Point(Tested, Setting):
-    """One core."""
+    """One core. Only a core from captures has a detector, whose cost includes the core's."""
 
     input_bits: int
     needed_bits: int
@@ -102,6 +102,9 @@ class Point(Tested, Setting):
     mhz: float | None
     flows_per_second: float | None
     gbit_per_second: float | None
+    slot_bits: int | None = None
+    detector_luts: int | None = None
+    detector_block_rams: int | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import check_router, find_target
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.host.tools import ToolError, together
-from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.results.cost import Cost
 
 log = logging.getLogger(__name__)
@@ -18,10 +17,9 @@ def measure(design: Design, target: str, timing: bool = False) -> Cost:
     """The cells of a design's modules, and with `timing` their routed clock rates."""
     if design.detector is None:
         return _measure_core(design, target, timing)
-    device, name = find_target(target), detector_name(design.interface)
+    device, (verilog, name) = find_target(target), design.whole_detector
     if timing:
         check_router(device)
-    verilog = design.core + design.modules[name]
     cost, area = together(
         lambda: _measure_core(design, target, timing), lambda: count_cells(verilog, name, device)
     )

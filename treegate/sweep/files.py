@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from treegate.hwgen.host.folder import check_replaceable, publish
-from treegate.report.charts import PANELS, image, sweep_figure
+from treegate.report.charts import DETECTOR_PANELS, PANELS, image, sweep_figure
 from treegate.report.pages import REPORT, sweep_page
 from treegate.report.spreadsheet import csv_text
 from treegate.report.tables import sweep_tables
@@ -24,10 +24,12 @@ def write_folder(folder: Path, sweep: Sweep) -> None:
     files = {TABLE: _sheet(found["points"]), LATEX: sweep_tables(sweep)}
     if sweep.baselines:
         files[BASELINES] = _sheet(found["baselines"])
-    for panel in PANELS:
+    measured = (name for name in DETECTOR_PANELS if getattr(sweep.points[0], name) is not None)
+    panels = (*PANELS, *measured)
+    for panel in panels:
         figure = sweep_figure(sweep, panel)
         files |= {f"{panel}.{kind}": image(figure, kind) for kind in _FORMATS}
-    files[REPORT] = sweep_page(sweep, {panel: files[f"{panel}.svg"] for panel in PANELS})
+    files[REPORT] = sweep_page(sweep, {panel: files[f"{panel}.svg"] for panel in panels})
     publish(folder, files, INDEX, found)
 
 

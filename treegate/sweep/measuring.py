@@ -10,6 +10,7 @@ import pandas as pd
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.model.needs import needs_of
@@ -56,6 +57,7 @@ def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing:
         "needed_bits": sum(need.bits for need in needs_of(design.integer_model)),
         "leaves": sum(tree.leaves for tree in design.trees),
         **_cost(design, find_target(options.target), estimate, timing),
+        **_detector_cost(design, find_target(options.target), estimate),
         "latency": design.interface.latency,
         "software_flows_per_second": _software_rate(design, next(flows.held_out(flows.chosen))),
     }
@@ -68,6 +70,16 @@ def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[
         return {"luts": design.engine.estimate(device.lut_size), "estimated": True, **unknown}
     mhz = clock_rate(design.core, design.interface.core_name, device) if timing else None
     return {**asdict(design.engine.count(design.core, device)), "estimated": False, "mhz": mhz}
+
+
+def _detector_cost(design: Design, device: Target, estimate: bool) -> dict[str, int]:
+    if design.detector is None:
+        return {}
+    figures = {"slot_bits": design.detector.slot.bits}
+    if not estimate:
+        area = count_cells(*design.whole_detector, device)
+        figures |= {"detector_luts": area.luts, "detector_block_rams": area.block_rams}
+    return figures
 
 
 def _software_rate(design: Design, flows: pd.DataFrame) -> int:
