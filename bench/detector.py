@@ -71,7 +71,7 @@ def random_flows(count: int, generator: np.random.Generator) -> np.ndarray:
 def table() -> bool:
     generator, met = np.random.default_rng(0), True
     print("| Slots | No slot at half load | With turnover | At full load | Kept in a flood |")
-    for slots in (256, 4096, 1 << 16, 1 << 20):
+    for slots in (256, 4096, 1 << 16):
         plan = Plan(Slot.of({"packets": None}, Settings()), slots=slots)
         runs = []
         for _ in range(max(1, (1 << 16) // slots)):

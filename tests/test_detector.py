@@ -25,6 +25,13 @@ FEATURES = ["max_length", "fwd_syn", "bwd_packets"]
 
 
 @pytest.fixture(scope="module")
+def captures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("captures")
+    treegate.synthetic_captures(folder, 1000)
+    return folder
+
+
+@pytest.fixture(scope="module")
 def built(captures, tmp_path_factory):
     folder = tmp_path_factory.mktemp("detector")
     return treegate.build(captures, folder, features=FEATURES, slots=256, sim="verilator")
