@@ -1,8 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
+from treegate.flows import load
+from treegate.options import TrainOptions
 from treegate.results.scores import Scores
+from treegate.stages.train import train
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -21,3 +25,15 @@ def test_figures_equal_scikit_learns(true_classes, verdict_classes):
     assert scores.macro_f1 == pytest.approx(metrics.f1_score(truth, verdicts, average="macro"))
     balanced = metrics.balanced_accuracy_score(truth, verdicts)
     assert scores.balanced_accuracy == pytest.approx(balanced)
+
+
+@pytest.mark.slow
+def test_a_flow_is_not_new_because_its_port_drops_its_category():
+    number = np.arange(4000) % 500
+    words = [f"service{n}" for n in number]
+    words[-2:] = "rare", "rarer"
+    flows = pd.DataFrame({"service": words, "label": np.where(number < 3, "attack", "benign")})
+    dataset = load(flows[:3000], test=flows[3000:], keep=["service"])
+    trained = train(dataset, dataset.features, TrainOptions())
+    assert len(trained.design.interface.inputs[0].categories) < 500
+    assert trained.scores.novel_flows == 2

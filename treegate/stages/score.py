@@ -21,7 +21,7 @@ type Coded = NDArray[np.float64]
 def score(
     design: Design, dataset: Dataset, features: Sequence[Feature], training: Rows
 ) -> Scores | None:
-    """`None` if no flow was held out."""
+    """`None` if no flow was held out. `training` has the codes of the features' categories."""
     if not dataset.test_flows:
         return None
     names = _port_names(design, features)
@@ -61,14 +61,16 @@ def score_model(
             np.add.at(first_alarms, (truth[first], place), 1)
         # A flow from captures has a row for each packet. All else is of its last.
         last = ~batch.index.duplicated(keep="last")
-        batch, rows, truth, verdicts = batch[last], rows[last], truth[last], verdicts[last]
+        batch, truth, verdicts = batch[last], truth[last], verdicts[last]
         np.add.at(confusion, (truth, verdicts), 1)
         if originals:
             kinds = next(originals)[dataset.label][last]
             attacks.update(map(str, kinds[truth != benign]))
             flagged.update(map(str, kinds[(truth != benign) & (verdicts != benign)]))
         unseen.update(map(str, batch[dataset.label][truth < 0]))
-        novel = seen.get_indexer(pd.Index(fingerprints(rows.T, len(rows)))) < 0
+        # Not by `rows`: a port gives one code to all the categories that its model treats alike.
+        hashes = fingerprints(coded(features, batch).T, len(batch))
+        novel = seen.get_indexer(pd.Index(hashes)) < 0
         novel_flows += int(novel.sum())
         novel_correct += int((truth == verdicts)[novel].sum())
     merged = {name: [flagged[name], attacks[name]] for name in sorted(attacks)}

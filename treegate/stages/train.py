@@ -94,7 +94,11 @@ def train(
             design = compiled(replace(fitted, trees=(cut,)), options)
             log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
     rows = fitted.rows
-    scores, running = score(design, dataset, features, rows), within.design if within else None
+    recoded = [
+        replace(feature, categories=column.categories)
+        for feature, column in zip(features, fitted.columns, strict=True)
+    ]
+    scores, running = score(design, dataset, recoded, rows), within.design if within else None
     right = float(
         np.average(design.verdicts(rows.X) == _codes(design, dataset)[rows.y], 0, rows.weight)
     )
