@@ -27,6 +27,7 @@ _INCHES = 3.6, 2.7
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dv"
 _ACCURACY, _FEATURES = "Held-out accuracy (%)", "Features (k)"
+_RISING = "accuracy", "front"  # panels that leave room for a legend below their curve
 _LABEL_SIZE = 0.12, 0.055  # as shares of a panel's width and height
 
 
@@ -61,7 +62,7 @@ def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
             axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
         if axes.get_legend_handles_labels()[0]:
             axes.legend(
-                fontsize=7, frameon=False, loc="lower right" if panel == "front" else "best"
+                fontsize=7, frameon=False, loc="lower right" if panel in _RISING else "best"
             )
     return figure
 
