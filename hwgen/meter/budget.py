@@ -123,7 +123,8 @@ class _Narrowing:
         for start in range(ends - 1):
             runs = totals[start + 1 :] - totals[start]
             right[start, start + 1 :] = runs.max(axis=2).sum(axis=1)
-        best, paths = right[0], [[]] * ends
+        best = right[0]
+        paths: list[list[int]] = [[]] * ends  # to each end, the cuts of the best way there
         for _ in range(min(count, len(bounds))):
             choices = best[:, None] + right
             best = choices.max(axis=0)

@@ -149,3 +149,11 @@ def test_a_slot_budget_holds_and_ranking_shuns_dear_features(dataset):
 def test_a_slot_budget_out_of_reach_is_refused(options, message, dataset):
     with pytest.raises(ValueError, match=message):
         train(dataset, dataset.select(["bytes"]), TrainOptions(**options))
+
+
+@pytest.mark.slow
+def test_compare_and_sweep_take_captures(captures):
+    compared = treegate.compare(captures, methods=["anova"], models=["tree"], k=2).to_dict()
+    assert compared["test_flows"] == 100
+    sweep = treegate.sweep_features(captures, k=[2], estimate=True, baselines=False)
+    assert sweep.points[0].accuracy > 0.85

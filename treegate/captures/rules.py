@@ -111,7 +111,8 @@ def _first_match(
 
 def read_rules(path: File) -> Rules:
     """Read a CSV file of rules, which docs/captures.md describes."""
-    file, rules = InputFile(Path(path)), []
+    file = InputFile(Path(path))
+    rules: list[tuple[int, str, list[_Range], _Range]] = []
     with file.open_text() as text:
         rows = csv.reader(text, skipinitialspace=True)
         try:
