@@ -38,9 +38,9 @@ class _Flow:
 class MemoryCore(wiring.Component):
     """Classifies one flow per clock, `memory_map.latency` clocks after it enters. It never stalls.
 
-    In each level, one clock reads the node; one selects its feature's key and compares it in
-    chunks; and the chunks give the next level's address. Block RAM's output is slow, so there a
-    further clock only registers the node. The keys, which are most of the flip-flops, thus wait
+    In each level, one clock reads the node; one selects its feature's key; and the comparison
+    then gives the next level's address. Block RAM's output is slow, so there a further clock
+    only registers the node. The keys, which are most of the flip-flops, thus wait
     two or three clocks a level. The class then waits until the latency is three clocks a level,
     which stored bundles rely on.
 
@@ -95,7 +95,7 @@ class MemoryCore(wiring.Component):
             word = _delayed(m, self._read(m, number, address), reading, f"{name}_node")
             node = _fields(level, word)
             flow = self._carried(m, flow, number, reading + bool(number))
-            goes_right = _goes_right(m, level, node, flow, name)
+            goes_right = _goes_right(m, level, node, flow, name, in_chunks=bool(self._loader))
             left, right = (
                 _delayed(m, node[side], 1, f"{name}_{side}") for side in ("left", "right")
             )
@@ -198,27 +198,38 @@ def _fields(level: Level, word: Value) -> dict[str, Value]:
     return fields
 
 
-def _goes_right(m: Module, level: Level, node: dict[str, Value], flow: _Flow, name: str) -> Value:
-    """A clock later, whether the flow fails the node's test.
-
-    The key is compared in chunks as soon as it is selected, so that only two bits of each chunk
-    need a register. The next clock puts the chunks together.
-    """
+def _goes_right(
+    m: Module, level: Level, node: dict[str, Value], flow: _Flow, name: str, in_chunks: bool
+) -> Value:
+    """A clock later, whether the flow fails the node's test."""
     compared = [flow.bits_from(feature, bits.start) for feature, bits in level.keys.items()]
     key, threshold = _selected(m, node["select"], compared, f"{name}_key"), node["threshold"]
-    chunks = [slice(start, start + _CHUNK) for start in range(0, len(key), _CHUNK)]
-    is_above = _delayed(m, Cat(key[c] > threshold[c] for c in chunks), 1, f"{name}_above")
-    goes_right = is_above[0]
-    if len(chunks) > 1:
-        is_equal = _delayed(m, Cat(key[c] == threshold[c] for c in chunks[1:]), 1, f"{name}_equal")
-        for above, equal in zip(is_above[1:], is_equal, strict=True):
-            goes_right = above | (equal & goes_right)
+    if in_chunks:
+        goes_right = _above_in_chunks(m, key, threshold, name)
+    else:
+        key = _delayed(m, key, 1, f"{name}_selected")
+        goes_right = key > _delayed(m, threshold, 1, f"{name}_threshold")
     if level.has_gaps:
         flags = [flow.gaps.get(feature, Const(0, 1)) for feature in level.keys]
         gap = _selected(m, node["select"], flags, f"{name}_gap")
         gap, gap_left = _delayed(m, Cat(gap, node["gap_left"]), 1, f"{name}_gap_and_left")
         goes_right = Mux(gap, ~gap_left, goes_right)
     return _wire(m, goes_right, f"{name}_goes_right")
+
+
+def _above_in_chunks(m: Module, key: Value, threshold: Value, name: str) -> Value:
+    """A clock later, `key > threshold`. Only two bits of each chunk need a register.
+
+    It takes more LUTs than one comparison, so it pays only on a reloadable core's whole keys.
+    """
+    chunks = [slice(start, start + _CHUNK) for start in range(0, len(key), _CHUNK)]
+    is_above = _delayed(m, Cat(key[c] > threshold[c] for c in chunks), 1, f"{name}_above")
+    so_far = is_above[0]
+    if len(chunks) > 1:
+        is_equal = _delayed(m, Cat(key[c] == threshold[c] for c in chunks[1:]), 1, f"{name}_equal")
+        for above, equal in zip(is_above[1:], is_equal, strict=True):
+            so_far = above | (equal & so_far)
+    return so_far
 
 
 def _lowest_bits(levels: Sequence[Level]) -> dict[int, int]:
