@@ -7,7 +7,6 @@ from amaranth.back import rtlil
 from amaranth.hdl import ClockSignal, Fragment, Instance, ResetSignal, Value
 from amaranth.lib import wiring
 
-from treegate.hwgen.gateware.listing import TIMESCALE as TIMESCALE
 from treegate.hwgen.gateware.listing import Part, Parts, by_patterns, tidy
 from treegate.hwgen.gateware.signature import core_signature
 from treegate.hwgen.gateware.stream import AxiClassifier

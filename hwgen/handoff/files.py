@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.gateware.verilog import TIMESCALE
+from treegate.hwgen.gateware.listing import TIMESCALE
 from treegate.hwgen.handoff.detector import bench_files, detector_facts
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
