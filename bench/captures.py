@@ -22,7 +22,7 @@ CASES = {
     "default": {},
     "40-bit-slot": {"max_slot_bits": 40},
     "2%-alarms": {"max_false_alarms": 0.02},
-    "2%-alarms-two-classes": {"max_false_alarms": 0.02, "benign": "benign"},
+    "3%-alarms": {"max_false_alarms": 0.03},
 }
 
 
