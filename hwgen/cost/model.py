@@ -10,11 +10,18 @@ from treegate.hwgen.model.integer import class_width
 
 _TEST, _FURTHER_CLASS_BIT = 0.295, 0.084
 _COMPARATOR, _COMPARATOR_BIT = 0.084, 0.169
+# A LUT takes in five more bits of a port. The first LUT's six are in the price of a comparator.
+_PORT_BIT, _FREE_PORT_BITS = 0.2, 6
 
 
 def comparator_luts(bits: NDArray[np.intp]) -> NDArray[np.float64]:
     """One distinct comparator, by the significant bits of its constant."""
     return np.asarray(_COMPARATOR + _COMPARATOR_BIT * bits, dtype=np.float64)
+
+
+def port_luts(bits: int) -> float:
+    """Reading a port at all: any test of it must look at its top bits."""
+    return _PORT_BIT * max(bits - _FREE_PORT_BITS, 0)
 
 
 def node_luts(classes: int) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from treegate.hwgen.cost.model import comparator_luts, node_luts
+from treegate.hwgen.cost.model import comparator_luts, node_luts, port_luts
 from treegate.hwgen.fit.kernels import Nodes, Problem, sort_rows, subtree_ends
 from treegate.hwgen.fit.steps import significant_bits, steps_between, threshold_below
 from treegate.hwgen.model.tree import LEAF, Tree
@@ -16,6 +16,7 @@ from treegate.hwgen.model.tree import LEAF, Tree
 # and the cuts beside its most frequent values.
 _RUNS = 512
 _FREQUENT = 64
+_FLOAT32_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,15 @@ def bin_rows(
     classes: int,
     subclass: NDArray[np.intp] | None = None,
     allowed: Sequence[ArrayLike | None] | None = None,
+    widths: Sequence[int | None] | None = None,
 ) -> Binning:
     """Rows that no cut tells apart become one, in an order that does not depend on the given one.
 
     Rows of different `subclass` stay apart. `allowed` holds, for each feature, the only steps that
     it may be cut at, or None for any. A feature with gaps is binned twice: with them above every
-    value, and with them below.
+    value, and with them below. `widths` holds each port's bits, or None for what the values need.
     """
-    columns, cuts, first = [], [], [0]
+    columns, cuts, first, ports = [], [], [0], []
     for feature, values in enumerate(X.T):
         gaps = np.isnan(values)
         distinct, place = np.unique(values[~gaps], return_inverse=True)
@@ -93,6 +95,7 @@ def bin_rows(
         )
         bins = np.full(len(values), len(steps))
         bins[~gaps] = np.searchsorted(steps, distinct, side="right")[place]
+        width = None if widths is None else widths[feature]
         # No test is a feature's last cut, which every row passes.
         views = [(bins, [*steps, np.inf], [*luts, np.inf], False)]
         if gaps.any():
@@ -104,6 +107,7 @@ def bin_rows(
         for bins, view_steps, view_luts, missing_left in views:
             columns.append((bins + first[-1]).astype(np.int32))
             first.append(first[-1] + len(view_steps))
+            ports.append(port_luts(width or _whole_bits(distinct)))
             view = {"feature": feature, "missing_left": missing_left}
             cuts.append(pd.DataFrame({"step": view_steps, "luts": view_luts, **view}))
     table = pd.concat(cuts)
@@ -118,6 +122,7 @@ def bin_rows(
         feature=np.repeat(np.arange(len(columns), dtype=np.int32), np.diff(first)),
         cut_luts=table["luts"].to_numpy(copy=True),
         node_luts=node_luts(classes),
+        port_luts=np.array(ports, dtype=np.float64),
     )
     return Binning(
         problem,
@@ -127,6 +132,11 @@ def bin_rows(
         subclass[examples],
         merged,
     )
+
+
+def _whole_bits(values: NDArray[np.float32]) -> int:
+    """The bits before the point in the largest value, up to those of a float32 port."""
+    return min(int(np.abs(values).max(initial=0)).bit_length(), _FLOAT32_BITS)
 
 
 def _merge(columns: Sequence[NDArray[np.integer]]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -53,6 +53,8 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
             `generate` makes with `width="data"`.
         steps: For each feature, the only values that may be the first to go right at a test, or
             None for any.
+        widths: For each feature, the bits of its port, or None for as many as the data needs. The
+            wider a port, the more its first test must gain.
 
     Attributes:
         model_: The result, a plain `DecisionTreeClassifier` or `RandomForestClassifier`.
@@ -74,6 +76,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         effort: float = 1.0,
         count_luts: Callable[[Trees], int] | None = None,
         steps: Sequence[ArrayLike | None] | None = None,
+        widths: Sequence[int | None] | None = None,
         random_state: int | None = 0,
     ) -> None:
         self.model = model
@@ -87,6 +90,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         self.effort = effort
         self.count_luts = count_luts
         self.steps = steps
+        self.widths = widths
         self.random_state = random_state
 
     def fit(
@@ -113,10 +117,11 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         rows, labels = validate_data(self, X, y, dtype=np.float32, ensure_all_finite="allow-nan")
         check_classification_targets(labels)
         check_consistent_length(rows, subclasses, flows, groups)
-        if self.steps is not None and len(self.steps) != self.n_features_in_:
-            raise ValueError(
-                f"`steps` has {len(self.steps)} entries for {self.n_features_in_} features"
-            )
+        for name, given in ("steps", self.steps), ("widths", self.widths):
+            if given is not None and len(given) != self.n_features_in_:
+                raise ValueError(
+                    f"`{name}` has {len(given)} entries for {self.n_features_in_} features"
+                )
         weights = _check_sample_weight(
             sample_weight, rows, ensure_non_negative=True, dtype=np.float64
         )
@@ -133,7 +138,9 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         limits = self._limits(kinds, benign)
 
         random = np.random.default_rng(check_random_state(self.random_state).randint(1 << 31))
-        binning = bin_rows(rows, codes, weights, len(self.classes_), kinds.of_rows, self.steps)
+        binning = bin_rows(
+            rows, codes, weights, len(self.classes_), kinds.of_rows, self.steps, self.widths
+        )
         units = (None if each is None else _numbered(each, used)[0] for each in (flows, groups))
         has_benign = self.benign is not None or self.max_false_alarms is not None
         folds = Folds(binning, weights, random, benign if has_benign else None, *units)

@@ -23,7 +23,7 @@ class Problem(NamedTuple):
     """Weighted rows, and the cuts that a tree may test, numbered through all features.
 
     Feature f owns the numbers from `first[f]` to `first[f + 1]`. `cut_luts` is paid once for each
-    cut in use, and `node_luts` for each test.
+    cut in use, `node_luts` for each test, and `port_luts` once for each feature in use.
     """
 
     bins: NDArray[np.int32]
@@ -34,6 +34,7 @@ class Problem(NamedTuple):
     feature: NDArray[np.int32]
     cut_luts: NDArray[np.float64]
     node_luts: float
+    port_luts: NDArray[np.float64]
 
 
 @njit(cache=True)
@@ -81,11 +82,11 @@ def verdicts(problem: Problem, nodes: Nodes, rows: Indices) -> Indices:
 
 @njit(cache=True)
 def count_uses(problem: Problem, nodes: Nodes) -> Indices:
-    """How many of the nodes test each cut."""
-    uses = np.zeros(len(problem.feature), np.int32)
+    """How many of the nodes test each cut, and after those counts, each feature."""
+    uses = np.zeros(len(problem.feature) + len(problem.port_luts), np.int32)
     for cut in nodes:
         if cut >= 0:
-            uses[cut] += 1
+            _use(problem, uses, cut, 1)
     return uses
 
 
@@ -126,9 +127,10 @@ def grow(
             classes += 1
     tallies, marks = np.zeros((len(problem.feature), classes)), _blank_marks(problem)
     trust = np.ones(len(doubt))
-    charge = np.empty(len(uses))
+    charge = np.empty(len(problem.feature))
     for cut, luts in enumerate(problem.cut_luts):
         charge[cut] = 0.0 if uses[cut] > 0 else thrift * price * luts
+        charge[cut] += price * _first_use(problem, uses, cut)
     grown = []
     for node in range(len(nodes)):
         if nodes[node] >= 0:
@@ -354,9 +356,10 @@ def _best_cut(
         if i + 1 == len(filled) or feature[filled[i + 1]] != feature[at]:
             gained = 0.0
         elif gained > best_gain:
+            net = gained - price * _first_use(problem, uses, at)
             for cut in range(at, filled[i + 1]):
                 # Among free cuts the cheap ones win, so that the dear ones fall out of use.
-                gain = gained - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
+                gain = net - price * cut_luts[cut] * (1e-6 if uses[cut] else 1)
                 if gain > best_gain:
                     best, best_gain = np.int64(cut), gain
     return int(best), best_gain - price * problem.node_luts
@@ -383,8 +386,20 @@ def _take_marks(marks: NDArray[np.uint8]) -> NDArray[np.uint32]:
 
 @njit(cache=True, inline="always")
 def _use(problem: Problem, uses: Indices, cut: int, step: int) -> float:
+    """Add (`step` 1) or remove (-1) a test; gives the LUTs that come or go."""
+    feature = problem.feature[cut]
+    port = len(problem.feature) + feature
     uses[cut] += step
-    return float(problem.node_luts + (problem.cut_luts[cut] if uses[cut] == (step > 0) else 0))
+    uses[port] += step
+    luts = problem.node_luts + problem.cut_luts[cut] * (uses[cut] == (step > 0))
+    return float(luts + problem.port_luts[feature] * (uses[port] == (step > 0)))
+
+
+@njit(cache=True, inline="always")
+def _first_use(problem: Problem, uses: Indices, cut: int) -> float:
+    """The LUTs to read a cut's feature, if nothing does so yet."""
+    feature = problem.feature[cut]
+    return float(problem.port_luts[feature] * (uses[len(problem.feature) + feature] == 0))
 
 
 @njit(cache=True)

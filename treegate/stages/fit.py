@@ -1,5 +1,6 @@
 """From training rows to trees, and the checks of the user's goals against the classes."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -116,6 +117,7 @@ def lean_trees(
         class_weight=options.class_weight,
         count_luts=lambda trees: core_luts(view.for_real_flows(trees), columns, options, classes),
         steps=view.steps,
+        widths=list(map(_port_width, columns)),
         random_state=dataset.seed,
     )
     subclass = rows.y if rows.subclass is None else rows.subclass
@@ -128,6 +130,12 @@ def lean_trees(
         groups=rows.fold,
     )
     return view.for_real_flows(trees_of(estimator.model_)), estimator.trade_off_
+
+
+def _port_width(column: Column) -> int | None:
+    """Only an integer port's is known before fitting."""
+    low, high = column.limits
+    return round(math.log2(high - low + 1)) if column.kind == "integer" else None
 
 
 def _is_narrow(column: Column) -> bool:

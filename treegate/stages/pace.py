@@ -26,12 +26,13 @@ def within_budget_at_rate(
     assert options.mhz is not None and options.max_luts is not None
     unpaced = replace(options, mhz=None)
     first = fit(unpaced)
-    fewest = compiled(first, options).interface.latency
+    found = compiled(first, options).interface
+    fewest, classes = found.latency, found.classes
     choices = stage_choices(compiled(first, unpaced).interface.latency)
     for stages in [fewest, *(stages for stages in choices if stages > fewest)]:
         staged = replace(unpaced, stages=stages)
         try:
-            fits = core_luts(first.trees, first.columns, staged) <= options.max_luts
+            fits = core_luts(first.trees, first.columns, staged, classes) <= options.max_luts
             fitted = first if fits else fit(staged)
         except GoalError:
             continue

@@ -23,7 +23,7 @@ from treegate.hwgen.model.limits import MAX_STAGES
 from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.options import Hardware
 
-# Synthesis maps a single stage afresh, and which size of piece it does best from is down to chance.
+# Synthesis maps a single stage afresh, and which form of it does best is down to chance.
 _SINGLE_STAGE_PIECES = (4, 6)
 # It also balances long paths itself, for fewer LUTs, unless they are very long.
 _SINGLE_STAGE_RUN = 64
@@ -110,4 +110,5 @@ def _smallest_in_one_stage(
         _tree_logic(model, size, False, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES
     )
     both = together(partial(counted, one), partial(counted, other))
-    return min(both, key=lambda pair: pair[0])[1]
+    shallow = counted(_logic(model, hardware.device.lut_size))
+    return min(*both, shallow, key=lambda pair: pair[0])[1]
