@@ -23,6 +23,7 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate.flows import load
 from treegate.hwgen.compile import Hardware, core_luts
 from treegate.hwgen.cost import estimate as cost
+from treegate.hwgen.cost.targets import find_target
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.search import ONE_LEAF, count_uses, improve
 from treegate.hwgen.fit.snap import snap
@@ -101,12 +102,12 @@ def synthesized(sample: Sample, target: str) -> tuple[int, float]:
 
 def mapped(sample: Sample, target: str) -> int:
     """With a register after each LUT, synthesis finds very nearly the LUTs that treegate mapped."""
-    return len(map_logic(sample.on_ports(), TARGETS[target].lut_size).luts)
+    return len(map_logic(sample.on_ports(), find_target(target).lut_size).luts)
 
 
 def calibrate(trees: Sequence[Sample], target: str) -> dict[str, float]:
     """The weights with the least relative error."""
-    lut_size = TARGETS[target].lut_size
+    lut_size = find_target(target).lut_size
     terms = pd.DataFrame([cost.count_terms(tree.on_ports(), lut_size) for tree in trees])
     luts = np.array(each(mapped, trees, target))
     shares = terms.to_numpy(float)[luts >= SMALLEST] / luts[luts >= SMALLEST, np.newaxis]
@@ -122,7 +123,7 @@ def validate(trees: Sequence[Sample], target: str) -> bool:
     for tree, (luts, seconds) in zip(trees, counts, strict=True):
         if SMALLEST <= luts <= LARGEST:
             model, start = tree.on_ports(), time.process_time()
-            estimate = cost.estimate_luts(model, TARGETS[target].lut_size)
+            estimate = cost.estimate_luts(model, find_target(target).lut_size)
             rows.append((luts, abs(estimate / luts - 1), seconds / (time.process_time() - start)))
     luts, errors, speed_ups = np.array(rows).T
     median, tail = np.quantile(errors, [0.5, 0.95])
@@ -138,7 +139,7 @@ def validate(trees: Sequence[Sample], target: str) -> bool:
 
 def main() -> bool:
     trees = trees_from(CALIBRATION)
-    weights = {f"lut{TARGETS[target].lut_size}": calibrate(trees, target) for target in TARGETS}
+    weights = {f"lut{find_target(target).lut_size}": calibrate(trees, target) for target in TARGETS}
     cost.COEFFICIENTS.write_text(json.dumps(weights, indent=2) + "\n")
     cost.weights.cache_clear()
     print(f"Calibrated on {len(trees)} trees: {weights}", flush=True)

@@ -62,7 +62,8 @@ def test_a_least_recall_holds_on_new_flows():
 
 
 def test_a_budget_keeps_a_rare_class_that_is_cheap():
-    model = fitted(*flows(), max_luts=8, count_luts=leaves)
+    # A count of leaves leaves the ports out, so they are given a width that costs nothing.
+    model = fitted(*flows(), max_luts=8, count_luts=leaves, widths=[6, 6, 6])
     assert model.model_.get_n_leaves() <= 8
     assert recall(model, "exfil") == 1
 
