@@ -14,7 +14,12 @@ def assert_bundle(
     formal: bool = False,
     failures: Folder | None = None,
 ) -> Verification:
-    """Raise `AssertionError`, with the whole report, unless `verify` passes the bundle."""
+    """Raise `AssertionError`, with the whole report, unless `verify` passes the bundle.
+
+    The keywords are those of `treegate.verify`. In a pytest test:
+
+        assert_bundle("rtl", sim="icarus", formal=True)
+    """
     __tracebackhide__ = True  # pytest then points at the caller
     result = verify(folder, data, sim=sim, formal=formal, failures=failures)
     if not result.passed:

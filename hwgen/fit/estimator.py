@@ -159,6 +159,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
+        """A score for each row and each of `classes_`. The highest is the verdict."""
         check_is_fitted(self)
         rows = validate_data(self, X, reset=False, dtype=np.float32, ensure_all_finite="allow-nan")
         members = getattr(self.model_, "estimators_", [self.model_])
@@ -166,6 +167,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         return np.asarray(votes / votes.sum(axis=1, keepdims=True))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Each row's label, as the core would give it."""
         verdicts = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[verdicts])
 

@@ -44,6 +44,7 @@ class Metering(Record):
     def of(
         cls, parts: Sequence[Part], settings: Settings, rules: Rules | None, file: Path | None
     ) -> Self:
+        """Sum up what metering gave for each capture."""
         taken, classes = Counter[int](), Counter[str]()
         for part in parts:
             if rules:
@@ -85,6 +86,7 @@ class Metering(Record):
             yield f"No rule took {self.unlabelled:,} flows"
 
     def lines(self) -> list[str]:
+        """The summary that the command prints."""
         totals = self.totals
         return [
             f"Metered {totals['frames']:,} frames of {len(self.captures):,} capture(s)",

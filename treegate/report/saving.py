@@ -23,9 +23,10 @@ def write_report(
     path: File | None = None,
     origin: Origin | None = None,
 ) -> Path:
-    """Write the page whole or not at all, and give its path. Only a report is ever replaced.
+    """Write the HTML page of a ranking or a comparison, and give its path.
 
-    With no path it goes to the user's cache.
+    Only a report is ever replaced. With no path it goes to the user's cache. `origin` is the
+    command that the page names as having made it.
     """
     if isinstance(result, Ranking):
         page = ranking_page(result, origin)

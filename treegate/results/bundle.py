@@ -55,18 +55,22 @@ class Result(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether the bundle was written: no verdict was wrong, and no goal was missed."""
         return not self.missed and (self.verification is None or self.verification.passed)
 
     @property
     def features(self) -> list[str]:
+        """The features, in the order of the core's ports and the model's columns."""
         return [port.feature for port in self.design.interface.inputs]
 
     @property
     def accuracy(self) -> float | None:
+        """From 0 to 1, on the held-out flows; None if there were none."""
         return self.scores.accuracy if self.scores else None
 
     @property
     def luts(self) -> int | None:
+        """Of the core alone, on the target; None if they were not counted."""
         return self.cost.core.luts if self.cost else None
 
     @property
@@ -76,10 +80,12 @@ class Result(Record):
 
     @property
     def leaves(self) -> int:
+        """Of all the trees together."""
         return sum(tree.leaves for tree in self.design.trees)
 
     @property
     def depth(self) -> int:
+        """Of the deepest tree."""
         return max(tree.depth for tree in self.design.trees)
 
     @property

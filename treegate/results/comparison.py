@@ -70,6 +70,7 @@ class Comparison(Record):
 
     @property
     def models(self) -> list[str]:
+        """The names of the models that scored the selections."""
         return list(dict.fromkeys(self.table["model"]))
 
     @property

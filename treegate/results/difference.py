@@ -43,6 +43,7 @@ class Difference(Record):
 
     @property
     def changed(self) -> int:
+        """How many of the flows get another verdict."""
         return sum(self.changes.values())
 
     def shown(self) -> dict[str, Any]:
@@ -63,6 +64,7 @@ class Difference(Record):
         }
 
     def lines(self) -> list[str]:
+        """The summary that the command prints."""
         lines = [f"Verilog: {'the same' if self.same_verilog else 'differs'}"]
         lines += [_change(f"Port of {feature}", *pair) for feature, pair in self.ports.items()]
         lines += [] if self.ports else ["Ports: the same"]

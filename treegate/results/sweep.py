@@ -69,10 +69,12 @@ class Sweep(Record):
 
     @cached_property
     def groups(self) -> list[Group[Point]]:
+        """The points that differ only in seed and fold, together, with their means."""
         return group_points(self.points)
 
     @cached_property
     def baseline_groups(self) -> dict[str, Group[Baseline]]:
+        """The same for the baselines, by name."""
         return group_baselines(self.baselines)
 
     @property
@@ -144,6 +146,7 @@ class Sweep(Record):
 
     @property
     def lut_unit(self) -> str:
+        """What the LUT counts are, such as "LUT6s" or "estimated LUT4s"."""
         return f"{'estimated ' * self.points[0].estimated}LUT{self.lut_size}s"
 
     @property

@@ -64,6 +64,7 @@ class Verification(Record):
 
     @property
     def passed(self) -> bool:
+        """Whether every check held."""
         return self.mismatches == 0
 
     @property
@@ -88,6 +89,7 @@ class Verification(Record):
         }
 
     def lines(self) -> list[str]:
+        """The summary that the command prints."""
         hit = self.coverage
         verdict = "Passed" if self.passed else "FAILED"
         lines = [
