@@ -8,6 +8,7 @@ import pytest
 
 import treegate
 from treegate.flows import load
+from treegate.hwgen.fit.goals import GoalError
 from treegate.hwgen.model.needs import Need, needs_of
 from treegate.options import RankOptions, TrainOptions
 from treegate.results.tradeoff import offers
@@ -145,3 +146,26 @@ def test_a_goal_without_meaning_is_refused_before_the_ranking(goal, cause, tmp_p
     monkeypatch.setattr("treegate.api.build.choose_features", None)
     with pytest.raises(ValueError, match=cause):
         treegate.build(attacks().replace("benign", "web"), tmp_path / "out", **goal)
+
+
+@pytest.mark.parametrize(
+    ("goal", "cause"),
+    [({"min_recall": 0.8}, "recall"), ({"min_accuracy": 0.99}, "accuracy")],
+)
+def test_pruning_to_a_capacity_gives_up_no_goal(goal, cause):
+    flows = attacks()
+    flows.loc[30:, "label"] = np.where(flows["size"][30:] > 60, "dos", "benign")
+    with pytest.raises(GoalError, match=f"pruned.*{cause}"):
+        trained_on(load(flows), reloadable=True, levels=1, **goal)
+    pruned = trained_on(
+        load(flows), reloadable=True, levels=1, min_accuracy=0.5, min_recall={"benign": 0.9}
+    )
+    assert pruned.design.tree.leaves == 2
+
+
+def test_pruning_to_a_capacity_keeps_a_cap_on_false_alarms():
+    random = np.random.default_rng(0)
+    a, b = random.integers(0, 100, (2, 2000))
+    flows = pd.DataFrame({"a": a, "b": b, "label": np.where((a > 50) & (b > 0), "dos", "benign")})
+    with pytest.raises(GoalError, match=r"pruned.*false alarms"):
+        trained_on(load(flows), reloadable=True, levels=1, max_false_alarms=0.005)

@@ -1,11 +1,14 @@
-"""Holding a core to its goals on the held-out flows, which had no part in choosing it."""
+"""Holding a core to its goals, above all on the held-out flows, which had no part in its choice."""
 
 import math
 from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import bdtrc
 
-from treegate.flows import Dataset
+from treegate.flows import Dataset, Rows
 from treegate.flows.names import quoted
 from treegate.options import FitOptions
 from treegate.results.scores import Scores
@@ -24,6 +27,38 @@ def missed_goals(scores: Scores | None, dataset: Dataset, options: FitOptions) -
         for what, rate, goal, flows, is_cap in _goals(scores, dataset, options)
         if _too_many(*((rate, goal) if is_cap else (1 - rate, 1 - goal)), flows)
     )
+
+
+def missed_in_training(
+    wrong: NDArray[np.bool_], rows: Rows, dataset: Dataset, options: FitOptions
+) -> str | None:
+    """The first goal that a model misses even on its training rows, where it gets some `wrong`."""
+    ever_wrong = wrong
+    if rows.group is not None:  # any packet of a flow can be a false alarm; all else is of its last
+        by_flow = pd.Series(wrong).groupby(rows.group)
+        ever_wrong, wrong = (by_flow.transform(how).to_numpy() for how in ("any", "last"))
+    labels = dataset.classes[rows.y]
+
+    def right(among: NDArray[np.bool_] | slice) -> float:
+        return float(np.average(~wrong[among], weights=rows.weight[among]))
+
+    if (cap := options.max_false_alarms) is not None:
+        benign = labels == dataset.benign
+        if (rate := np.average(ever_wrong[benign], weights=rows.weight[benign])) > cap:
+            return f"{rate:.2%} false alarms, against a goal of {cap:.2%}"
+    floors = []
+    if options.min_accuracy is not None:
+        by_class = [right(rows.y == code) for code in np.unique(rows.y)]
+        accuracy = float(np.mean(by_class)) if options.class_weight else right(slice(None))
+        floors.append(("accuracy", accuracy, options.min_accuracy))
+    kinds = dataset.subclasses[rows.y if rows.subclass is None else rows.subclass].astype(str)
+    for name, goal in recall_goals(dataset, options).items():
+        members = kinds == name if name in kinds else labels.astype(str) == name
+        floors += [(f"recall of {quoted(name)}", right(members), goal)] if members.any() else []
+    for what, reached, goal in floors:
+        if reached < goal:
+            return f"{reached:.2%} {what}, against a goal of {goal:.2%}"
+    return None
 
 
 def _too_many(mistaken: float, allowed: float, flows: int) -> bool:

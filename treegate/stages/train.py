@@ -12,6 +12,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model, engine_for
 from treegate.hwgen.fit.estimator import starting_committee
+from treegate.hwgen.fit.goals import GoalError
 from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES, CapacityError
 from treegate.hwgen.model.ensemble import model_of
@@ -21,6 +22,7 @@ from treegate.options import TrainOptions
 from treegate.results.scores import Scores
 from treegate.stages.detect import add_detector, check_detector
 from treegate.stages.fit import Fitted, fit_trees
+from treegate.stages.goals import missed_in_training
 from treegate.stages.pace import within_budget_at_rate
 from treegate.stages.ports import column_of, with_widths
 from treegate.stages.score import score
@@ -92,6 +94,10 @@ def train(
             room = options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES
             cut = pruned(fitted.trees[0], *room)
             design = compiled(replace(fitted, trees=(cut,)), options)
+            given = design.verdicts(fitted.rows.X)
+            wrong = given != _codes(design, dataset)[fitted.rows.y]
+            if missed := missed_in_training(wrong, fitted.rows, dataset, options):
+                raise GoalError(f"{error}; pruned to fit, it has {missed}") from None
             log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
     rows = fitted.rows
     recoded = [
