@@ -13,14 +13,17 @@ from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
+from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.ports import GAP, GAPS
+from treegate.hwgen.model.ports.categories import SPACES
 from treegate.hwgen.model.registers import Register, Status, checksum
 from treegate.hwgen.model.tree import LEAF
 
 USUAL_MHZ = 250
 # Constraints ask for this share of a routed rate, since another router will differ.
 _ROUTED_SHARE = 0.9
+_LONGEST_NUMBER = 64  # bytes, of a number in a text feature
 NEVER_OUTPUT = "*(never output)*"
 
 
@@ -62,7 +65,7 @@ def handoff_files(
         "data_sheet": fill(
             "README.md", needs=needs_of(design.integer_model), figures=figures, given=given
         ),
-        "header": fill("header.h", **_tables(design.integer_model)),
+        "header": fill("header.h", **_tables(design.integer_model), **_text_rules(interface)),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),
         "fusesoc": fill("fusesoc.core"),
@@ -83,7 +86,7 @@ def data_sheet_tables(design: Design) -> str:
 
 def _render(template: str, design: Design, **values: Any) -> str:
     values |= {"it": design.interface, "design": design, "text": markdown, "string": c_string}
-    values |= {"never_output": NEVER_OUTPUT, "timescale": TIMESCALE, "gaps": GAPS, "gap": GAP}
+    values |= {"never_output": NEVER_OUTPUT, "timescale": TIMESCALE}
     return render("treegate.hwgen.handoff", template, **values)
 
 
@@ -96,6 +99,13 @@ def _reload(design: Design) -> dict[str, Any]:
         "registers": list(Register),
         "statuses": list(Status),
     }
+
+
+def _text_rules(interface: Interface) -> dict[str, Any]:
+    """What the header needs to read text as the reader of flows does."""
+    sizes = [len(text.encode(errors="replace")) for p in interface.inputs for text in p.categories]
+    text_bytes = max(sizes, default=0) + _LONGEST_NUMBER
+    return {"gaps": GAPS, "gap": GAP, "spaces": SPACES, "text_bytes": text_bytes}
 
 
 def _tables(model: IntegerModel | IntegerEnsemble) -> dict[str, list[Any]]:

@@ -96,11 +96,13 @@ def test_swapped_codes_and_swapped_names_in_the_manifest_fail(folder):
 
 
 def test_the_header_reads_text_as_predict_does(tmp_path):
-    known = ("-", "12", "0.5", "->", "tcp", "1e+20")
-    model = DecisionTreeClassifier().fit(np.arange(7)[:, None], np.arange(7))
-    design = compile_model(model, [Column("kind", "category", 0, 5, categories=known)])
+    known = ("-", "12", "0.5", "->", "tcp", "1e+20", "a b", "c\xa0d")
+    model = DecisionTreeClassifier().fit(np.arange(9)[:, None], np.arange(9))
+    design = compile_model(model, [Column("kind", "category", 0, 7, categories=known)])
     texts = [*known, "", "?", "(empty)", " tcp ", "0x0c", "12.0", "+1.2e1", ".50", "'->", "'tcp"]
     texts += ["12 a", "0x", "0x1p-1", "1e", "inf", "TCP", "100000000000000000000", "-->"]
+    texts += ["tcp\xa0", "\u3000t\u200bcp", "a\u202fb", "a\u2003b", "c d", "\xa0", "\ufeff12.0"]
+    texts += ["tcp" + " " * 500, "tcp" + " " * 500 + "x", "a  b", "\u200b \xa0'->"]
     pd.DataFrame({"kind": texts, "other": 1}).to_csv(tmp_path / "flows.csv", index=False)
     (cores.bundle(tmp_path, design) / "main.c").write_text(
         f"""#include "classifier.h"

@@ -18,6 +18,12 @@ GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
 
 # Look-alikes that word processors and spreadsheets leave in text.
 ODD_SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")
+#: All that is trimmed from the ends of text, and what each becomes inside it.
+SPACES = {
+    space: space.translate(ODD_SPACES)
+    for space in map(chr, [*range(ord("\N{IDEOGRAPHIC SPACE}") + 1), *ODD_SPACES])
+    if space.isspace() or ord(space) in ODD_SPACES
+}
 _FORMULAS = ("=", "+", "-", "@")
 _MOST_CATEGORIES_NAMED = 5
 
