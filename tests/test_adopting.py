@@ -180,3 +180,30 @@ def test_few_flows_or_flows_of_one_kind_are_not_taken_for_that(kind):
     parts += [table[labels == 0], table[table.bytes > 20_000], table.agg(["min", "max"])]
     for part in parts:
         assert np.array_equal(verdicts(translated(model, part), part), model.predict(part))
+
+
+def generated_with_classes(classes, folder):
+    table = pd.DataFrame({"ttl": [10, 200]})
+    model = DecisionTreeClassifier().fit(table, [0, 1])
+    model.classes_ = classes
+    return treegate.generate(model, table, folder, check=False)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.array([b"benign", b"dos"]),
+        np.array(["2020-01-01", "2020-01-02"], "datetime64[D]").astype(object),
+        np.array(["2020-01-01", "2020-01-02"], "datetime64[ns]"),
+        np.array([1, 2], "timedelta64[ns]"),
+    ],
+)
+def test_classes_that_a_manifest_cannot_hold_are_refused(classes, tmp_path):
+    with pytest.raises(ValueError, match="classes must be text or numbers"):
+        generated_with_classes(classes, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_classes_may_be_numpys_own_strings(tmp_path):
+    generated_with_classes(np.array([np.str_("benign"), np.str_("dos")], object), tmp_path)
+    assert treegate.open_bundle(tmp_path).design.interface.classes == ("benign", "dos")

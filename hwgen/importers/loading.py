@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -28,7 +29,19 @@ def import_model(model: Any) -> Imported:
         ) from error
     nodes = sum(len(member.tree.left) for member in imported.members)
     check_size(len(imported.members), nodes, len(imported.classes))
-    return imported
+    return replace(imported, classes=_plain_classes(imported.classes))
+
+
+def _plain_classes(classes: NDArray[Any]) -> NDArray[Any]:
+    """The classes as values that a manifest and a model file both hold."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    is_time = classes.dtype.kind in "mM"  # in nanoseconds, its items are plain integers
+    if is_time or not all(isinstance(label, str | int | float) for label in labels):
+        raise ValueError(
+            f"the model's classes must be text or numbers, not the likes of {classes[0]!r:.60}; "
+            "fit it on such labels"
+        )
+    return np.array(labels, classes.dtype)
 
 
 def _imported(model: Any) -> Imported:
