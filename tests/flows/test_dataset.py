@@ -144,7 +144,7 @@ def test_a_test_file_in_the_training_folder_is_not_trained_on(tmp_path):
 def test_a_column_that_one_training_file_lacks_is_left_out(tmp_path, caplog):
     table(first=1).to_csv(tmp_path / "a.csv", index=False)
     table(second=1).to_csv(tmp_path / "b.csv", index=False)
-    assert flows.load(tmp_path).left_out == {"first": f"missing from {tmp_path / 'b.csv'}"}
+    assert flows.load(tmp_path).left_out == {"first": "missing from b.csv"}
     assert "ignored 'second'" in caplog.text
 
 

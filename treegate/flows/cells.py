@@ -18,12 +18,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from treegate.flows.names import quoted
-from treegate.hwgen.model.ports.categories import ODD_SPACES
+from treegate.hwgen.model.ports.categories import GAP, GAPS, ODD_SPACES
 
 type Cells = pa.Array
 
-GAP = "-"
-GAPS = ["", "-", "?", "NaN", "nan", "(empty)"]
 # These are words in a column of words ("None" is a fine label), and gaps among numbers.
 _GAPS_AMONG_NUMBERS = ["na", "n/a", "#n/a", "<na>", "null", "none", "nan", "-nan", "\\n", "--"]
 _DECIMAL = r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"

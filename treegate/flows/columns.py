@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.flows import cells
-from treegate.flows.cells import GAP, NUMBER, UNSETTLED, Cells
+from treegate.flows.cells import NUMBER, UNSETTLED, Cells
 from treegate.flows.layout import LayoutField
 from treegate.flows.leaks import role_by_text
 from treegate.flows.names import quoted
 from treegate.flows.pairs import packed_pairs
 from treegate.flows.store import Store
 from treegate.flows.values import LARGEST, Behaviour, Feature
-from treegate.hwgen.model.ports import CODES, category_codes
+from treegate.hwgen.model.ports import CODES, GAP, category_codes
 
 MOST_CATEGORIES = 10_000
 _MOST_WORDS_COUNTED = 1_000_000  # Test flows included.

@@ -16,6 +16,8 @@ from treegate.flows.names import quoted
 from treegate.flows.store import Chunk, Store
 from treegate.flows.values import Feature
 
+# Stands for the file that a flow came from, unless a column has this name, as the meter's does.
+FILE = "file"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d")
 _MONTHS = 12
 
@@ -44,7 +46,7 @@ def group_key(store: Store, column: str | None, marked: Marks) -> Key:
         parts.append(np.array(found, np.int32)[inverse])
     names = sorted(numbers)
     place = np.argsort([numbers[name] for name in names]).astype(np.int32)
-    if column is None:
+    if column in (None, FILE):  # reports show these names, and hold no path
         names = [PurePath(name).name for name in names]
     return Key(place[np.concatenate(parts)], names)
 

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from treegate.flows import cells
 from treegate.flows.benign import certain_benign
-from treegate.flows.cells import GAP, Cells
+from treegate.flows.cells import Cells
 from treegate.flows.layout import LayoutField
 from treegate.flows.leaks import role_by_name
 from treegate.flows.names import fold, listed, quoted, require
 from treegate.flows.notation import ColumnReader
 from treegate.flows.sampling import UNLABELLED, class_counts
 from treegate.flows.tables import SourceTable
+from treegate.hwgen.model.ports import GAP
 
 log = logging.getLogger(__name__)
 

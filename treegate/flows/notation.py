@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from treegate.flows import cells
-from treegate.flows.cells import GAP, LOCAL_NUMBER, UNSETTLED, Cells, matches, respelled
+from treegate.flows.cells import LOCAL_NUMBER, UNSETTLED, Cells, matches, respelled
+from treegate.hwgen.model.ports import GAP
 
 type DecimalMark = Literal[".", ","]
 type Notation = Literal["hexadecimal", "scaled"]

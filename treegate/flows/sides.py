@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.flows import cells, keys, leaks
-from treegate.flows.keys import Key
+from treegate.flows.keys import FILE, Key
 from treegate.flows.names import match, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.splits import Codes, Mask, Split
@@ -16,8 +16,6 @@ from treegate.flows.store import Store
 from treegate.flows.values import Feature
 from treegate.options import USUAL_TEST_SHARE, DataOptions
 
-# Stands for the file that a flow came from, unless a column has this name.
-FILE = "file"
 _GROUPS_NAMED = 3
 _CELLS_EXAMINED = 200
 _SOURCE = re.compile(

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from pathlib import PurePath
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from treegate.flows import leaks, sampling
-from treegate.flows.cells import GAP
 from treegate.flows.columns import Profile, gather, profile
 from treegate.flows.faults import FAULTS
 from treegate.flows.labels import LabelReader, Labels
@@ -23,6 +23,7 @@ from treegate.flows.splits import Split
 from treegate.flows.store import Store
 from treegate.flows.tables import SourceTable, open_tables
 from treegate.flows.values import Feature
+from treegate.hwgen.model.ports import GAP
 from treegate.keywords import Source
 from treegate.options import DataOptions, ReadOptions
 
@@ -106,7 +107,7 @@ class Survey:
 
     def profile(self, name: str) -> Profile:
         if name in self._absent:
-            return Profile(None, f"missing from {self._absent[name]}")
+            return Profile(None, f"missing from {PurePath(self._absent[name]).name}")
         if name not in self._profiles:
             log.info("examining %s", quoted(name))
             nullable = name in self._nullable

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from treegate.flows.cells import GAPS
 from treegate.flows.files import InputFile
 from treegate.flows.names import quoted
+from treegate.hwgen.model.ports import GAPS
 
 type Batch = list[pa.Array | pa.ChunkedArray]
 
