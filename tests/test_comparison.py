@@ -66,6 +66,7 @@ def test_without_lightgbm_the_default_leaves_out_its_filters(monkeypatch, caplog
         ({"models": ["odd"]}, "unknown model"),
         ({"k": 4}, "only 3 feature"),
         ({"rows": 0}, "one row"),
+        ({"same_route": True}, "takes no `same_route`"),
     ],
 )
 def test_refuses_bad_options(options, message):

@@ -71,6 +71,10 @@ class ReadOptions(Options):
     layout: Annotated[File | None, "the files' layout, by name or file, if not recognised"] = None
     decimal: Annotated[Literal[".", ","] | None, "the decimal mark, where 1.234 is unclear"] = None
 
+    def check_for_captures(self) -> None:
+        if given := self.given(ReadOptions):
+            raise ValueError(f"`{min(given)}` is for flow files, and these are captures")
+
 
 @dataclass(frozen=True, kw_only=True)
 class MeasureOptions(Options):
@@ -309,6 +313,8 @@ class CompareOptions(DataOptions):
     def validate(self) -> None:
         if self.rows < 1 or not self.models:
             raise ValueError("a comparison needs at least one model, and one row to fit it on")
+        if self.same_route:
+            raise ValueError("a comparison uses every column as it is, so it takes no `same_route`")
 
 
 @dataclass(frozen=True)

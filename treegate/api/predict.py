@@ -25,7 +25,7 @@ def predict(options: PredictOptions) -> NDArray[Any]:
     Given captures, it is each frame's label, as the bundle's detector gives it after a reset.
     """
     design = open_bundle(options.bundle).design
-    captures = read_captures(options.flows, design)
+    captures = read_captures(options.flows, design, options)
     batches = frame_verdicts(design, captures) if captures else _flow_verdicts(design, options)
     return np.asarray(design.model.classes_[np.concatenate([np.zeros(0, np.intp), *batches])])
 

@@ -26,7 +26,7 @@ def verify(options: VerifyOptions) -> Verification:
     bundle = open_bundle(options.bundle)
     interface = bundle.design.interface
     check_outputs(options)
-    captures, flows = read_captures(options.data, bundle.design), None
+    captures, flows = read_captures(options.data, bundle.design, options), None
     if options.data is not None and captures is None:
         flows = read_inputs(options.data, interface, options)
     result, benched = check_bundle(bundle, flows, options, captures)

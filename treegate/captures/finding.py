@@ -13,7 +13,7 @@ from treegate.keywords import Source
 # What may lie beside captures in a folder: notes, label rules, and flows that came of them.
 _NOT_CAPTURES = re.compile(
     r"(readme|licen[cs]e|thumbs\.db|desktop\.ini)[^.]*"
-    r"|.*\.(md|txt|pdf|html?|png|jpe?g|toml|ya?ml|json|py|md5|sha\d*|csv|parquet)",
+    r"|.*\.(md|txt|pdf|html?|png|jpe?g|toml|ya?ml|json|py|md5|sha\d*|csv(\.(gz|zst|bz2))?|parquet)",
     re.IGNORECASE,
 )
 

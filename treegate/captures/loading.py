@@ -52,6 +52,9 @@ class MeteredSources(ExitStack):
 
     def __init__(self, options: DataOptions) -> None:
         super().__init__()
+        options.check_for_captures()
+        if options.nullable:
+            raise ValueError("`nullable` is for flow files: the meter leaves no gaps")
         self._options = options
         self._rules = None if options.labels is None else read_rules(options.labels)
         stored = _stored(options.flows) or _stored(options.test) or Settings()

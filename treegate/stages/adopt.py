@@ -34,7 +34,7 @@ from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
 from treegate.stages.naming import source_names
 from treegate.stages.pairs import check_pairs, packed_columns, pairs_of
 from treegate.stages.ports import with_widths
-from treegate.stages.read import read_columns
+from treegate.stages.read import check_not_captures, read_columns
 from treegate.stages.within import check_codes, columns_of, design_within
 
 log = logging.getLogger(__name__)
@@ -75,6 +75,7 @@ class _Flows:
 
 def adopt(options: GenerateOptions) -> Adopted:
     """The user's model on ports that suit the data."""
+    check_not_captures(options.data)
     original = _imported(options.model)
     found = translate(original, options)
     if pairs := packed_columns(options.model, found.trees, found.columns, pairs_of(options)):

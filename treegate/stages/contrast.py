@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from treegate.flows.pairs import pair_as_real
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.tables import open_tables
 from treegate.hwgen.bundle.design import Design
+from treegate.hwgen.bundle.manifest import Detector
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.interface import Label
@@ -177,13 +179,15 @@ def _ports(design: Design, renamed: dict[str, str]) -> dict[str, str]:
 
 
 def _figures(bundle: Bundle) -> dict[str, Any]:
-    interface = bundle.design.interface
+    interface, plan = bundle.design.interface, bundle.design.detector
+    detector = msgspec.to_builtins(Detector.of(plan)) if plan else {}
     return {
         "name": interface.name,
         "latency": interface.latency,
         "tuser_width": interface.user_width,
         "classes": list(interface.classes),
         **{name: bundle.figures.get(name) for name in _FIGURES},
+        **detector,
     }
 
 

@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.captures.finding import find_captures, holds_captures
 from treegate.captures.reading import read_frames
 from treegate.flows import Dataset
+from treegate.flows.files import InputFile
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.meter.flows import features_so_far
 from treegate.hwgen.meter.frames import Frames
@@ -17,7 +20,7 @@ from treegate.hwgen.meter.plan import Mark, Plan, slot_for
 from treegate.hwgen.meter.slot import Slot
 from treegate.hwgen.meter.twin import Twin
 from treegate.keywords import Source
-from treegate.options import DetectorOptions
+from treegate.options import DetectorOptions, ReadOptions
 from treegate.results.detector import TableEffect
 
 log = logging.getLogger(__name__)
@@ -27,6 +30,16 @@ type Captures = Iterable[Iterable[Frames]]
 
 # A build replays captures until it has sent this many frames. `verify` takes any number.
 BUILD_FRAMES = 500_000
+
+
+@dataclass(frozen=True)
+class _Reread:
+    """A capture that is read afresh for each walk through its frames."""
+
+    file: InputFile
+
+    def __iter__(self) -> Iterator[Frames]:
+        return iter(read_frames(self.file))
 
 
 def check_detector(dataset: Dataset, options: DetectorOptions, running: Design | None) -> None:
@@ -56,18 +69,31 @@ def add_detector(design: Design, dataset: Dataset, options: DetectorOptions) -> 
     return design.with_detector(Plan(slot, options.bus, options.slots, benign))
 
 
-def read_captures(source: Source | None, design: Design) -> Captures | None:
+def read_captures(source: Source | None, design: Design, options: ReadOptions) -> Captures | None:
     """The captures in `source` for a design's detector, or None if it holds flows."""
     if source is None or not holds_captures(source, preferred=design.detector is not None):
         return None
     if design.detector is None:
         raise ValueError("the bundle has no detector, since it was not built from captures")
-    return map(read_frames, find_captures(source))
+    options.check_for_captures()
+    return [_Reread(file) for file in find_captures(source)]
+
+
+def measured_flows(design: Design, captures: Captures) -> pd.DataFrame:
+    """The distinct rows of features that a design's detector gives its core."""
+    assert design.detector
+    names = list(design.interface.columns)
+    found = pd.DataFrame(columns=names, dtype=np.int64)
+    for capture in captures:
+        twin = Twin(design.detector)
+        parts = (pd.DataFrame(twin.read(frames).features, columns=names) for frames in capture)
+        found = pd.concat([found, *(part.drop_duplicates() for part in parts)])
+    return found.drop_duplicates(ignore_index=True)
 
 
 def sample_captures(source: Source, design: Design) -> list[list[Frames]]:
     """The first `BUILD_FRAMES` frames of what a design was trained on, if that was captures."""
-    if design.detector is None or not holds_captures(source):
+    if design.detector is None or not holds_captures(source, preferred=True):
         return []
     captures: list[list[Frames]] = []
     room = BUILD_FRAMES

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from treegate.captures.finding import holds_captures
 from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
 from treegate.flows.dataset import NothingToLearnError, load_dataset
@@ -32,10 +33,18 @@ def with_test(dataset: Dataset) -> Dataset:
     return dataset
 
 
+def check_not_captures(source: Source) -> None:
+    if holds_captures(source):
+        raise ValueError(
+            "captures are not taken here; give the flows that treegate meter writes with `packets`"
+        )
+
+
 def read_columns(
     source: Source, columns: Mapping[str, Reading], options: ReadOptions
 ) -> Iterator[pd.DataFrame]:
     """Batches of every flow. `columns` maps each name to how it is read."""
+    check_not_captures(source)
     return read(source, columns, **options.given(ReadOptions))
 
 

@@ -33,7 +33,7 @@ def check_slot_budget(
     least = Slot.of(dict.fromkeys(full_width), dataset.meter).bits
     if options.max_slot_bits < least:
         why = "with the full widths of a reloadable core" if full_width else "before any feature"
-        raise ValueError(
+        raise GoalError(
             f"a slot takes {least} bits {why}, so `max_slot_bits` cannot be {options.max_slot_bits}"
         )
 

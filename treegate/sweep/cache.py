@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from treegate.captures.finding import find_captures, folder_label, holds_captures
+from treegate.captures.loading import is_metered
 from treegate.flows import Dataset
 from treegate.flows.files import find_files
 from treegate.hwgen.bundle.store import open_bundle, write_bundle
@@ -21,7 +22,7 @@ from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.host.cache import cached_folder, file_digest, find_entry
 from treegate.hwgen.model.quantize import Column
 from treegate.keywords import Source
-from treegate.options import DataOptions, MeasureOptions, RankOptions
+from treegate.options import DataOptions, RankOptions
 from treegate.results.ranking import Ranking
 from treegate.results.scores import Scores
 from treegate.stages.rank import rank_dataset
@@ -40,7 +41,7 @@ def key_of(*parts: Any) -> str:
 
 def content_key(options: DataOptions) -> dict[str, Any]:
     """For each option that names files, digests of their content."""
-    given, metering = options.given(DataOptions), bool(options.given(MeasureOptions))
+    given, metering = options.given(DataOptions), is_metered(options)
     sources = [name for name in ("flows", "test") if name in given]
     files = [name for name in ("layout", "labels") if Path(given.get(name, "")).is_file()]
     digests = {name: file_digest(Path(given[name])) for name in files}

@@ -99,6 +99,7 @@ def _jobs(options: SweepOptions) -> Iterator[Job]:
     sizes = parse_sizes(options.k)
     first = at_point(options, seed=axis(options, "seed")[0])
     flows, content = load_for_folds(first), cache.content_key(options)
+    content["meter"] = flows.meter  # a Parquet file beside the captures may have set it
     options = with_folds(options, flows)
     seeded = (at_point(options, seed=seed) for seed in axis(options, "seed"))
     for run, dataset in chain.from_iterable(each_fold(flows, each) for each in seeded):

@@ -1,0 +1,90 @@
+"""Captures in the commands that also take flow files. Nothing is synthesized."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import treegate
+from support import cores
+from support.detectors import tree_detector
+from treegate.options import DataOptions
+from treegate.stages.detect import sample_captures
+from treegate.stages.read import load_flows
+from treegate.sweep.cache import content_key
+
+pytestmark = pytest.mark.slow
+NAMES = ("fwd_bytes",)
+
+
+@pytest.fixture(scope="module")
+def captures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("captures")
+    treegate.synthetic_captures(folder, 100)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def design():
+    return tree_detector(names=NAMES, reloadable=True)
+
+
+@pytest.fixture(scope="module")
+def detector(design, tmp_path_factory):
+    return cores.bundle(tmp_path_factory.mktemp("detector"), design)
+
+
+@pytest.fixture
+def beside_their_table(captures, tmp_path):
+    folder = shutil.copytree(captures, tmp_path / "captures")
+    treegate.meter(folder, folder / "flows.parquet", packets=8)
+    return folder
+
+
+def test_a_sweep_knows_the_captures_that_it_reads(beside_their_table):
+    options = DataOptions(beside_their_table)
+    flows, key = load_flows(options).flows, content_key(options)
+    shutil.rmtree(beside_their_table / "scan")
+    assert load_flows(options).flows < flows
+    assert content_key(options) != key
+
+
+def test_a_build_replays_the_captures_that_it_reads(beside_their_table, design):
+    assert len(sample_captures(beside_their_table, design)) == 4
+
+
+def test_a_compressed_table_may_lie_beside_its_captures(beside_their_table):
+    for _ in range(2):
+        treegate.meter(beside_their_table, beside_their_table / "flows.csv.gz")
+
+
+def test_a_held_out_capture_is_named_without_its_path(captures):
+    split = load_flows(DataOptions(captures, split="group:file")).split
+    assert split.held_out == ("synthetic.pcap",)
+
+
+@pytest.mark.parametrize("option", [{"decimal": ","}, {"layout": "zeek"}])
+def test_the_options_of_flow_files_are_refused(option, captures, detector):
+    refusal = f"`{min(option)}` is for flow files"
+    with pytest.raises(ValueError, match=refusal):
+        treegate.inspect(captures, **option)
+    with pytest.raises(ValueError, match=refusal):
+        treegate.predict(detector, captures, **option)
+
+
+def test_diff_shows_a_detectors_size_and_asks_for_flows(captures, design, detector, tmp_path):
+    wider = cores.bundle(tmp_path, replace(design, detector=replace(design.detector, bus=128)))
+    assert "Bus: 64 -> 128" in treegate.diff(detector, wider).lines()
+    with pytest.raises(ValueError, match=r"captures are not taken here.*treegate meter"):
+        treegate.diff(detector, wider, captures)
+
+
+def test_update_checks_a_tree_on_captures(captures, detector, tmp_path, monkeypatch):
+    monkeypatch.setattr("treegate.stages.deliver.measure", lambda *_: None)
+    model = DecisionTreeClassifier().fit(np.array([[40], [900]]), [0, 1])
+    updated = treegate.update(detector, model, tmp_path, data=captures, sim="icarus")
+    assert updated.passed
+    assert updated.verification.flows > 100 and updated.verification.frames > 100
+    assert set(treegate.predict(tmp_path, captures)) == {0, 1}
