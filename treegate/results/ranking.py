@@ -64,7 +64,13 @@ class Ranking(Record):
         return self.sets.get(k, self.features[:k])
 
     def shown(self) -> dict[str, Any]:
-        return {"format": FORMAT, **vars(self)}
+        """Without the optional fields that say nothing, so that a file reads back as it was."""
+        unsaid = {"split": None, "flows": None, "folds": 1, "chosen": {}}
+        return {"format": FORMAT} | {
+            name: value
+            for name, value in vars(self).items()
+            if name not in unsaid or value != unsaid[name]
+        }
 
     def save(self, path: File) -> None:
         """Write JSON, whole or not at all. An existing file is replaced only if it is a ranking."""
