@@ -98,7 +98,7 @@ class EliminationSelector(Selector):
         fits = self.repeats
         if self.model == "gradient-boosting" and sample.classes > 2:
             fits = math.ceil(fits / sample.classes)
-        folds = cycle(np.flatnonzero(sample.counts.any(axis=1)))
+        folds = cycle(np.flatnonzero(sample.counts.any(axis=1)).tolist())
         return {
             seed: [sample.draw(side, self.rows, seed) for side in sample.split(fold)]
             for seed, fold in zip(range(sample.seed, sample.seed + fits), folds, strict=False)

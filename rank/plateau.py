@@ -58,8 +58,8 @@ def _promising_pairs(sample: Sample, chosen: list[int], candidates: list[int]) -
         cell = verdicts
         for feature in features:
             cell = cell * _BINS + bins[feature]
-        counts = np.bincount(cell * _BINS + y, minlength=(cell.max() + 1) * _BINS)
-        counts = counts.reshape(-1, _BINS)
+        flat = np.bincount(cell * _BINS + y, minlength=(cell.max() + 1) * _BINS)
+        counts = flat.reshape(-1, _BINS)
         sizes = counts @ np.ones(_BINS)
         alike = np.einsum("ij,ij->i", counts, counts - 1)
         return float((alike / np.maximum(sizes - 1, 1)).sum() / max(sizes[sizes > 1].sum(), 1))

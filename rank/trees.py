@@ -69,7 +69,7 @@ def predict(
 @njit(cache=True, nogil=True)
 def _merge(codes: Codes, order: Codes, y: Indices) -> tuple[Indices, Indices]:
     """Each row's group of equal rows, and one row of each group."""
-    group, groups = y.copy(), y.max() + 1
+    group, groups = y.copy(), int(y.max()) + 1
     for feature in range(len(codes)):
         last_code = np.full(groups, -1)
         renamed = np.empty(groups, np.intp)

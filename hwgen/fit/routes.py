@@ -31,4 +31,4 @@ def steady_steps(
     moved = flows @ ((lowest[:, None] < _STEPS) & (highest[:, None] >= _STEPS))
     few_in_all = moved.sum(axis=0) <= _MOST_MOVED * flows.sum()
     few_in_each = moved <= _MOST_MOVED_OF_A_SUBCLASS * flows.sum(axis=1, keepdims=True)
-    return _STEPS[few_in_all & few_in_each.all(axis=0)].astype(np.float64)
+    return np.asarray(_STEPS[few_in_all & few_in_each.all(axis=0)], dtype=np.float64)
