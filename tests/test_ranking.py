@@ -103,7 +103,7 @@ def test_a_saved_ranking_is_reused(ranking, dataset, tmp_path, caplog):
     assert "searched only as far as" in caplog.text
 
 
-@pytest.mark.parametrize("content", [b"a,b\n1,2\n", b'{"format": 1}', b"[]", b"\x1f\x8b\xff", b""])
+@pytest.mark.parametrize("content", [b"a,b\n1,2\n", b'{"format": 1}', b"[]", b"\x1f\x8b\xff"])
 def test_another_file_is_neither_loaded_nor_replaced(ranking, tmp_path, content):
     path = tmp_path / "other"
     path.write_bytes(content)
@@ -112,6 +112,14 @@ def test_another_file_is_neither_loaded_nor_replaced(ranking, tmp_path, content)
     with pytest.raises(FileExistsError):
         ranking.save(path)
     assert path.read_bytes() == content
+
+
+def test_an_empty_file_is_no_ranking_and_may_be_replaced(ranking, tmp_path):
+    (path := tmp_path / "empty").touch()
+    with pytest.raises(ValueError, match="is not a ranking"):
+        Ranking.load(path)
+    ranking.save(path)
+    assert Ranking.load(path) == ranking
 
 
 @pytest.mark.parametrize("damage", [{"format": 2}, {"k": "x"}, {"sets": {"2": ["odd", "one"]}}])

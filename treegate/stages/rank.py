@@ -12,7 +12,7 @@ from treegate import rank
 from treegate.flows import Dataset, Feature
 from treegate.flows.splits import Split
 from treegate.hwgen.bundle.store import Bundle
-from treegate.hwgen.meter.budget import BIT_PRICE, usual_bits
+from treegate.hwgen.fit.state import BIT_PRICE, usual_bits
 from treegate.hwgen.meter.features import Settings
 from treegate.options import FILTERS, METHODS, BuildOptions, RankOptions, check_method
 from treegate.rank.base import check_size

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from treegate.flows import Dataset, Rows
 from treegate.hwgen.fit.limits import GoalError
-from treegate.hwgen.meter.budget import allowed_steps, narrowed
+from treegate.hwgen.fit.state import allowed_steps, narrowed
 from treegate.hwgen.meter.slot import Slot
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.quantize import thresholds_of

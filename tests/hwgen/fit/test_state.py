@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from treegate.hwgen.meter.budget import allowed_steps, narrowed, usual_bits
+from treegate.hwgen.fit.state import allowed_steps, narrowed, usual_bits
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.slot import Slot
 
