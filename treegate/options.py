@@ -7,6 +7,7 @@ A record's `validate` refuses what can be refused before any file is read.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Literal, cast, get_args
 
@@ -201,7 +202,7 @@ class FitOptions(Options):
         _check_range("min_accuracy", self.min_accuracy, 0, 1)
         _check_range("max_false_alarms", self.max_false_alarms, 0, 1)
         recalls = self.min_recall
-        for recall in recalls.values() if isinstance(recalls, dict) else [recalls]:
+        for recall in recalls.values() if isinstance(recalls, Mapping) else [recalls]:
             _check_range("min_recall", recall, 0, 1)
         unused = self.given(FitOptions).keys() - {"tree", "class_weight"}
         if self.tree == "full" and unused:

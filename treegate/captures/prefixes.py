@@ -50,7 +50,7 @@ class Prefixes(flows.Dataset):
         steps = self._steps(self._survey.sample(most_flows)[0])
         flow = steps["flow"].astype(np.intp)
         of_flow = {name: each[flow] for name, each in vars(whole).items() if each is not None}
-        rows = flows.Rows(**of_flow | {"group": flow})
+        rows = replace(flows.Rows(**of_flow), group=flow)
         names = [feature.name for feature in features or self.features]
         for name, values in self._folded(steps, names).items():
             rows.X[:, names.index(name)] = values

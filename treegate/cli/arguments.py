@@ -119,9 +119,10 @@ def _add_options(command: argparse.ArgumentParser, records: Sequence[type]) -> N
     declared = {option.name: option for record in records for option in options_of(record)}
     groups: dict[str | None, Any] = {None: command}
     for name, option in declared.items():
-        settings = _settings(option) | {"help": option.described.replace("%", "%%")}
+        settings: dict[str, Any] = _settings(option) | {"help": option.described.replace("%", "%%")}
         if option.is_positional and name not in _FLAGGED:
-            command.add_argument(name, **dict(settings, metavar=name.upper()))
+            settings["metavar"] = name.upper()
+            command.add_argument(name, **settings)
             continue
         heading = vars(option.group).get("HEADING")
         if heading not in groups:

@@ -65,7 +65,7 @@ class Ranking(Record):
 
     def shown(self) -> dict[str, Any]:
         """Without the optional fields that say nothing, so that a file reads back as it was."""
-        unsaid = {"split": None, "flows": None, "folds": 1, "chosen": {}}
+        unsaid: dict[str, Any] = {"split": None, "flows": None, "folds": 1, "chosen": {}}
         return {"format": FORMAT} | {
             name: value
             for name, value in vars(self).items()

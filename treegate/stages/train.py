@@ -64,7 +64,7 @@ def train(
     `within` is a reloadable bundle whose ports and capacity the tree must keep to.
     """
     check_training(options)
-    check_detector(dataset, options, within and within.design)
+    check_detector(dataset, options, within.design if within else None)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
     if within is None:
         columns = with_widths(list(map(column_of, features)), options.width, known)
