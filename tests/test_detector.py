@@ -141,6 +141,19 @@ def test_a_reloadable_detector_keeps_full_widths_and_its_circuit(tmp_path):
     assert "s_model_awaddr" in loaded.modules["classifier_detector"]
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [{"detector": None}, {"modules": []}, {"bus": 7}, {"slot_bits": 9}, {"unjudged_class": 9}],
+)
+def test_a_manifest_that_misdescribes_its_detector_is_refused(built, tmp_path, edit):
+    folder = shutil.copytree(built.folder, tmp_path / "copy")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (manifest if edit.keys() <= manifest.keys() else manifest["detector"]).update(edit)
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(ValueError, match=r"manifest\.json"):
+        open_bundle(folder)
+
+
 def test_what_has_no_detector_is_refused(built, captures, tmp_path):
     plain = cores.bundle(tmp_path / "plain", cores.stairs())
     assert "detector" not in json.loads((plain / "manifest.json").read_text())
@@ -153,7 +166,9 @@ def test_what_has_no_detector_is_refused(built, captures, tmp_path):
 
 
 def test_a_sweep_plots_what_each_feature_costs(captures, tmp_path):
-    found = treegate.sweep_features(captures, tmp_path, k="2", estimate=True, baselines=False, slots=256)
+    found = treegate.sweep_features(
+        captures, tmp_path, k="2", estimate=True, baselines=False, slots=256
+    )
     assert found.points[0].slot_bits > 31 and found.points[0].detector_luts is None
     assert (tmp_path / "slot_bits.svg").exists()
     assert "The whole detector" in (tmp_path / "report.html").read_text()

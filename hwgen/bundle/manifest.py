@@ -83,6 +83,8 @@ class Detector(Struct):
         slot = slot_for(interface, trees, Settings(self.packets, self.idle))
         if self.unjudged_class not in range(len(interface.classes)):
             raise ValueError(f"it has no class {self.unjudged_class}")
+        if slot.bits != self.slot_bits:
+            raise ValueError(f"its 'slot_bits' disagrees with the model's {slot.bits}")
         return Plan(slot, self.bus, self.slots, self.unjudged_class)
 
 

@@ -13,6 +13,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST, Detector, describe, parse
 from treegate.hwgen.engines.registry import ENGINES
 from treegate.hwgen.host.folder import locked, publish
+from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.hwgen.model.storage import dump_model, load_model
 
 MODEL = "model.skops"
@@ -84,6 +85,8 @@ def open_bundle(folder: str | os.PathLike[str]) -> Bundle:
     features = list(interface.columns)
     if list(getattr(model, "feature_names_in_", features)) != features:
         raise ValueError(f"{folder / MODEL} names its features otherwise than {MANIFEST} does")
+    if (detector_name(interface) in modules) != (contents.detector is not None):
+        raise ValueError(f"{folder / MANIFEST} must list a detector's module and its settings both")
     if contents.detector:
         try:
             design = replace(design, detector=contents.detector.plan(interface, design.trees))

@@ -37,6 +37,12 @@ _PARTS = {
     "Registers and counters.": "control__|s_axil",
     "What travels beside the stages.": "[a-z]",
 }
+# Parameters of Yosys's memory cell.
+_RISING_CLOCKS = ("RD_CLK_ENABLE", "RD_CLK_POLARITY", "WR_CLK_ENABLE", "WR_CLK_POLARITY")
+_UNUSED_MODES = (
+    *("RD_TRANSPARENCY_MASK", "RD_COLLISION_X_MASK", "RD_CE_OVER_SRST", "RD_WIDE_CONTINUATION"),
+    *("WR_PRIORITY_MASK", "WR_WIDE_CONTINUATION"),
+)
 
 
 class _BlankMemories:
@@ -50,26 +56,27 @@ class _BlankMemories:
         width, yes, no = len(read.data), Const(1, 1), Const(0, 1)
         parameters = {
             "MEMID": "\\" + read.data.name.removesuffix("_read") + "_ram",
-            "SIZE": ram.depth, "ABITS": len(read.addr), "WIDTH": width, "OFFSET": 0,
-            "RD_PORTS": 1, "WR_PORTS": 1, "INIT": Undef(1),
-            **{
-                f"{side}_CLK_{part}": yes
-                for side in ("RD", "WR")
-                for part in ("ENABLE", "POLARITY")
-            },
+            "SIZE": ram.depth,
+            "ABITS": len(read.addr),
+            "WIDTH": width,
+            "OFFSET": 0,
+            "RD_PORTS": 1,
+            "WR_PORTS": 1,
+            "INIT": Undef(1),
             **{f"RD_{event}_VALUE": Undef(width) for event in ("INIT", "ARST", "SRST")},
-            **dict.fromkeys(
-                ("RD_TRANSPARENCY_MASK", "RD_COLLISION_X_MASK", "WR_PRIORITY_MASK"), no
-            ),
-            **dict.fromkeys(
-                ("RD_CE_OVER_SRST", "RD_WIDE_CONTINUATION", "WR_WIDE_CONTINUATION"), no
-            ),
+            **dict.fromkeys(_RISING_CLOCKS, yes),
+            **dict.fromkeys(_UNUSED_MODES, no),
         }
         inputs = {
-            "RD_CLK": ClockSignal(), "RD_EN": read.en, "RD_ADDR": read.addr,
-            "RD_ARST": no, "RD_SRST": no,
-            "WR_CLK": ClockSignal(), "WR_EN": write.en.replicate(width),
-            "WR_ADDR": write.addr, "WR_DATA": write.data,
+            "RD_CLK": ClockSignal(),
+            "RD_EN": read.en,
+            "RD_ADDR": read.addr,
+            "RD_ARST": no,
+            "RD_SRST": no,
+            "WR_CLK": ClockSignal(),
+            "WR_EN": write.en.replicate(width),
+            "WR_ADDR": write.addr,
+            "WR_DATA": write.data,
         }
         return Instance(
             "$mem_v2",
