@@ -129,7 +129,8 @@ class Player:
                 output = run_design(self._command, folder, self._timeout, settings)
             except DesignFaultError as fault:
                 output = f"FAIL: {fault}"
-        checks, findings = [], []
+        checks: list[Check] = []
+        findings: list[str] = []
         for line in output.splitlines():
             if finding := _FINDING.match(line):
                 findings.append(finding[1])

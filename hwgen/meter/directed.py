@@ -5,6 +5,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,11 +94,11 @@ class Traffic:
     def header_forms(self, every_cut: bool) -> Frames:
         """Each form of header after each number of tags, there and back, then cut short: at
         every length if `every_cut`, else at one."""
-        forms = [{"option_words": words} for words in (0, 1, 2, 5, 10)]
+        forms: list[dict[str, Any]] = [{"option_words": words} for words in (0, 1, 2, 5, 10)]
         forms += [{"chain": chain} for chain in _CHAINS]
         frames = []
         for form, tags in product(forms, range(packets.MAX_VLANS + 1)):
-            flow = replace(self._flow(ipv6="chain" in form), **form)  # type: ignore[arg-type]
+            flow = replace(self._flow(ipv6="chain" in form), **form)
             flow = replace(flow, tags=tuple(self._chance.choices(packets.VLAN_TYPES, k=tags)))
             frames += [bytes(self._varied(flow)), bytes(self._varied(flow).reply)]
             whole = bytes(self._varied(flow))

@@ -90,7 +90,8 @@ def hash_packets(packets: Packets, row_bits: int, key: int = 0) -> Hashes:
         rows[:, way] = sum(
             (right >> tap & 1) << bit for bit, tap in enumerate(row_taps(way, row_bits))
         )
-    return Hashes(rows, left & (1 << FINGERPRINT_BITS) - 1, source > destination)
+    fingerprints = (left % (1 << FINGERPRINT_BITS)).astype(np.uint32)
+    return Hashes(rows, fingerprints, source > destination)
 
 
 def _end(packets: Packets, side: str, is_ipv6: NDArray[np.bool_]) -> NDArray[np.uint64]:
