@@ -40,9 +40,14 @@ def clock_rate(verilog: str, top: str, target: Target) -> float:
         with workspace({"core.v": verilog}) as folder:
             return route(folder)
 
-    versions = tool_version("yosys"), tool_version(f"nextpnr-{architecture}")
+    versions = tool_version("yosys"), router_version(target)
     key = verilog, top, target.synthesis, target.router, _ROUTE, versions
     return cached_result("results", key, measure, float)
+
+
+def router_version(target: Target) -> str:
+    """The version of the family's nextpnr, on which a clock rate depends."""
+    return tool_version(f"nextpnr-{target.router[0]}")
 
 
 def _harness(top: str, ports: dict[str, Any], serial: bool) -> str:

@@ -7,7 +7,9 @@ from joblib import parallel_config
 import treegate
 from treegate.cli import main
 from treegate.hwgen.host import cache as host_cache
+from treegate.options import SweepOptions
 from treegate.sweep import cache, measuring
+from treegate.sweep.running import plan_jobs
 
 COLUMNS = ["IN_BYTES", "TCP_FLAGS", "LONGEST_FLOW_PKT", "Attack"]
 QUICK = {"method": "anova", "tree": "full", "estimate": True, "baselines": False}
@@ -186,3 +188,12 @@ def test_models_budgets_and_timing(flows):
 def test_bad_options_are_refused_before_reading(options, cause):
     with pytest.raises(ValueError, match=cause):
         treegate.sweep_features("absent.csv", **options)
+
+
+@pytest.mark.parametrize("routed", [{"timing": True}, {"mhz": 200}])
+def test_a_routed_point_is_kept_under_the_routers_version(flows, monkeypatch, routed):
+    options = SweepOptions(flows, k=1, method="anova", target="ecp5", **routed)
+    (job,) = plan_jobs(options).values()
+    before = job.key
+    monkeypatch.setattr("treegate.hwgen.host.tools.version", lambda _: "newer")
+    assert job.key != before

@@ -9,6 +9,7 @@ from typing import Any
 from joblib import delayed
 
 from treegate.flows import Dataset
+from treegate.hwgen.cost.timing import router_version
 from treegate.hwgen.fit.goals import GoalError
 from treegate.options import RankOptions, SweepOptions, TrainOptions
 from treegate.rank.jobs import results_of
@@ -42,7 +43,9 @@ class Job:
     @property
     def key(self) -> str:
         """Jobs with the same key come to the same core."""
-        making = self.options.given(TrainOptions), self.options.estimate, self.options.timing
+        options = self.options
+        router = router_version(options.device) if options.timing or options.mhz else None
+        making = options.given(TrainOptions), options.estimate, options.timing, router
         return cache.key_of(self.data, self.features, making)
 
     @property
