@@ -75,10 +75,6 @@ class Plan:
         return -(-(ETHERNET_BYTES + IPV4_BYTES) // self.bus_bytes)
 
     @property
-    def table_bits(self) -> int:
-        return self.slots * self.slot.bits
-
-    @property
     def false_match_chance(self) -> float:
         """The chance that a new flow is taken for another, when every slot is in use."""
         return WAYS / (1 << FINGERPRINT_BITS)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from treegate.hwgen.model.formats import splits_numbers
-from treegate.hwgen.model.tree import LEAF, MAX_NODES, Tree
+from treegate.hwgen.model.tree import LEAF, MAX_NODES, Tree, rewritten
 
 
 @dataclass(frozen=True)
@@ -104,16 +104,7 @@ def lower_sets(
             raise OutgrownError(
                 f"as thresholds, the model's tests for sets pass the limit of {MAX_NODES:,} nodes"
             )
-    origin, first_child, threshold, gap_left, parts = map(np.array, zip(*made, strict=True))
-    return Tree(
-        left=first_child,
-        right=np.where(first_child == LEAF, LEAF, first_child + 1),
-        feature=tree.feature[origin],
-        threshold=threshold,
-        missing_left=gap_left,
-        shares=tree.shares[origin],
-        weight=tree.weight[origin] * parts,
-    )
+    return rewritten(tree, made)
 
 
 class _Split(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from treegate.hwgen.model.formats import float32_at_or_below, last_integer_left, splits_numbers
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
-from treegate.hwgen.model.tree import LEAF, Tree
+from treegate.hwgen.model.tree import LEAF, Tree, rewritten
 
 
 def tiled(tree: Tree, feature: int, low_bits: int, width: int) -> Tree:
@@ -34,16 +34,7 @@ def tiled(tree: Tree, feature: int, low_bits: int, width: int) -> Tree:
             if compares:
                 threshold = _just_below(start + last_integer_left(threshold) + 1)
         made.append((node, first_child if is_test else LEAF, threshold, missing_left, part))
-    origin, left, thresholds, gaps_left, parts = map(np.array, zip(*made, strict=True))
-    return Tree(
-        left=left,
-        right=np.where(left == LEAF, LEAF, left + 1),
-        feature=tree.feature[origin],
-        threshold=thresholds,
-        missing_left=gaps_left,
-        shares=tree.shares[origin],
-        weight=tree.weight[origin] * parts,
-    )
+    return rewritten(tree, made)
 
 
 def _just_below(step: int) -> float:

@@ -55,6 +55,24 @@ class Tree:
         return np.flatnonzero((self.left != LEAF) & (self.feature == feature))
 
 
+def rewritten(tree: Tree, nodes: Sequence[tuple[int, int, float, bool, float]]) -> Tree:
+    """A tree of new `nodes`, in which a right child follows its left one.
+
+    Each is the node of `tree` that it stems from, its left child or `LEAF`, its threshold, whether
+    a gap goes left, and its part of that node's weight.
+    """
+    origin, left, threshold, missing_left, part = map(np.array, zip(*nodes, strict=True))
+    return Tree(
+        left=left,
+        right=np.where(left == LEAF, LEAF, left + 1),
+        feature=tree.feature[origin],
+        threshold=threshold,
+        missing_left=missing_left,
+        shares=tree.shares[origin],
+        weight=tree.weight[origin] * part,
+    )
+
+
 def from_sklearn(model: Any) -> Tree:
     """The tree in a fitted classifier, checked so that predicting with it is safe."""
     # Not a subclass, which may predict in its own way.
