@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
+from treegate.hwgen.handoff.detector import script_name
 from treegate.hwgen.handoff.files import NEVER_OUTPUT, data_sheet_tables, file_names
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string
 from treegate.hwgen.host.cache import file_digest
 from treegate.hwgen.host.tools import workspace
+from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.toolchain import Icarus, Verilator
@@ -28,8 +30,12 @@ def check_handoff(
     bundle: Bundle, flows: Flows, tools: Sequence[Icarus | Verilator], timeout: float
 ) -> list[Check]:
     """The data sheet must describe the manifest's ports, and the header must equal the model."""
-    names = file_names(bundle.design.interface.name)
-    if missing := [names[job] for job in _NEEDED if not (bundle.folder / names[job]).is_file()]:
+    interface = bundle.design.interface
+    names = file_names(interface.name)
+    needed = [names[job] for job in _NEEDED]
+    if bundle.design.detector:
+        needed += [f"{detector_name(interface)}_tb.v", script_name(interface)]
+    if missing := [name for name in needed if not (bundle.folder / name).is_file()]:
         return [Check("files", "all_present", fault=f"the bundle has no {', '.join(missing)}")]
     sheet, header = bundle.folder / names["data_sheet"], bundle.folder / names["header"]
     compilers: list[str | Path] = [

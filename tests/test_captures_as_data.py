@@ -11,6 +11,9 @@ import treegate
 from support import cores
 from support.detectors import tree_detector
 from treegate.options import DataOptions
+from treegate.results.origin import origin_of
+from treegate.sim.checks import Flows
+from treegate.sim.handoff import check_handoff
 from treegate.stages.detect import sample_captures
 from treegate.stages.read import load_flows
 from treegate.sweep.cache import content_key
@@ -88,3 +91,16 @@ def test_update_checks_a_tree_on_captures(captures, detector, tmp_path, monkeypa
     assert updated.passed
     assert updated.verification.flows > 100 and updated.verification.frames > 100
     assert set(treegate.predict(tmp_path, captures)) == {0, 1}
+
+
+def test_a_bundle_without_its_detectors_bench_fails(detector, tmp_path):
+    folder = shutil.copytree(detector, tmp_path / "copy")
+    (folder / "classifier_detector_script.hex").unlink()
+    bundle = treegate.open_bundle(folder)
+    flows = Flows.of_rows(bundle.design, np.zeros((1, len(NAMES))))
+    assert not all(check.passed for check in check_handoff(bundle, flows, [], 60))
+
+
+def test_the_command_in_a_report_keeps_the_folders_that_are_labels(captures):
+    options = DataOptions([captures / "scan/synthetic.pcap", captures / "benign"])
+    assert origin_of("rank", options).command == "treegate rank scan/synthetic.pcap benign"
