@@ -14,6 +14,7 @@ from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.hwgen.meter.hashing import WAYS
 from treegate.hwgen.meter.plan import (
     ADDRESS_BITS,
+    BUS,
     MAX_FRAME_BYTES,
     MODEL_BUS,
     USER_BITS,
@@ -42,6 +43,15 @@ def detector_facts(design: Design) -> dict[str, Any] | None:
         "marks": Mark,
         "ways": WAYS,
         "most_bytes": MAX_FRAME_BYTES,
+        "user_bits": USER_BITS,
+        "lite_ports": BUS | _model_bus(design.interface),
+    }
+
+
+def _model_bus(interface: Interface) -> dict[str, tuple[str, int]]:
+    """The direction and width of each port that a detector passes on to a reloadable core."""
+    return {
+        outer: interface.bus[inner] for outer, inner in MODEL_BUS.items() if inner in interface.bus
     }
 
 
@@ -84,7 +94,7 @@ def bench_verilog(plan: Plan, interface: Interface, clocked: bool = False) -> st
         queue_beats=clocks.queue_beats,
         clearing=plan.slots // WAYS + _LATE_CLOCKS,
         counters=len(interface.classes) + 2,
-        model_bus={o: interface.bus[i] for o, i in MODEL_BUS.items() if i in interface.bus},
+        model_bus=_model_bus(interface),
         address_bits=ADDRESS_BITS,
         user_bits=USER_BITS,
         Step=Step,
