@@ -4,7 +4,7 @@ STARTER := build/starter
 UV := $(STARTER)/bin/uv
 VERSION := $(file < .python-version)
 
-.PHONY: setup quick test lint types wheel-test demo rtl api bench lock
+.PHONY: setup quick test lint types wheel-test demo rtl api examples bench lock
 
 setup: .venv/ready
 
@@ -55,6 +55,9 @@ rtl: setup $(DEMO_FLOWS)
 
 api: setup
 	$(BIN)/python docs/write_api.py
+
+examples: setup
+	$(BIN)/python tests/support/manual.py
 
 # make bench FLOWS=file BENCH="--label Attack -k 8"
 FLOWS ?= $(DEMO_FLOWS)

@@ -1,59 +1,65 @@
-"""Every `python` and `console` block of the manual runs, page by page, in a scratch folder."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-import treegate
-from treegate.sim import toolchain
+from support import manual
 
-ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"(?ms)^```(python|console)\n(.*?)^```")
-PAGES = [
-    p for p in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(p.read_text())
-]
-
-# One process runs a page, so that the libraries load once.
-PRELUDE = """
-import shlex as _shlex, subprocess as _subprocess
-from treegate.cli import main as _main
-def _shell(line):
-    program, *arguments = _shlex.split(line, comments=True)
-    if program == "treegate" and not set(line) & set("|&>"):
-        assert _main(arguments) == 0, line
-    else:
-        _subprocess.run(line, shell=True, check=True)
-"""
+OUTCOME = re.compile(r"\bPASS\w*|\bFAIL\w*|no mismatch|exit status \d")
 
 
-def as_python(language, text):
-    if language == "python":
-        return text
-    lines = text.replace("\\\n", "").splitlines()
-    return "".join(f"_shell({line[2:]!r})\n" for line in lines if line.startswith("$ "))
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "pages", manual.all_series(), ids=lambda pages: str(pages[0].relative_to(manual.ROOT))
+)
+def test_the_examples_run_and_end_as_shown(pages, tmp_path):
+    for page, real in manual.run(pages, tmp_path).items():
+        if page in manual.WITH_OUTPUT:
+            shown = set(OUTCOME.findall(page.read_text()))
+            assert set(OUTCOME.findall(real)) == shown, f"{page.name}: run `make examples`"
+        if page.parent.name == "tutorials" and "$ iverilog" in real:
+            assert simulated(real) == predicted(real) != {}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path):
-    treegate.synthetic(3000).to_csv(tmp_path / "flows.csv", index=False)
-    blocks = [as_python(*block) for block in BLOCK.findall(page.read_text())]
-    simulators = toolchain.icarus().folder, toolchain.verilator().program.parent
-    path = os.pathsep.join(map(str, [Path(sys.executable).parent, *simulators, os.environ["PATH"]]))
-    done = subprocess.run(
-        [sys.executable, "-c", PRELUDE + "".join(blocks)],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr[-3000:]
+def class_codes(text):
+    """The code of each class, from the rows of the data sheet that a tutorial shows."""
+    return {name: int(code) for code, name in re.findall(r"(?m)^\| (\d) \| (.*?) \|", text)}
 
 
-def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def predicted(text):
+    """What a tutorial's `predict` printed: each attack's code by flow, or each code's frames."""
+    codes, lines = class_codes(text), re.search(r"\$ treegate predict .*\n([^`]*)", text)[1]
+    if counts := re.findall(r"(?m)^ *(\d+) (.*)", lines):
+        return {codes[name]: int(count) for count, name in counts}
+    return {flow: codes[name] for flow, name in enumerate(lines.splitlines()) if name != "Benign"}
+
+
+def simulated(text):
+    """The same, as the tutorial's own test bench printed it."""
+    alarms = re.findall(r"(?m)^sim: flow (\d+) is of class (\d+)", text)
+    frames = re.findall(r"(?m)^sim: (\d+) frames of class (\d+)", text)
+    return {int(key): int(value) for key, value in alarms + [pair[::-1] for pair in frames]}
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", manual.BLOCK.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """Each link within the project, as its file and its heading, which may be empty."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: str(page.relative_to(manual.ROOT)))
+def test_links_lead_somewhere(page):
+    for file, anchor in links(page):
+        assert file.exists()
+        assert not anchor or anchor in anchors(file), f"{file.name} has no heading {anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme, *pages = manual.PAGES
+    assert {page.resolve() for page in pages} <= {file for file, _ in links(readme)}
