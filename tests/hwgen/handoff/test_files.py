@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
-from support import cores, mutants
+from support import cores, detectors, mutants
 from support.mutants import with_core
 from treegate.hwgen.compile import compile_model
 from treegate.hwgen.handoff.text import c_string
@@ -196,4 +196,21 @@ def test_the_c_header_of_a_single_leaf_compiles_as_c_plus_plus_too(tmp_path):
     main = "int main() { classifier_flow flow = {5}; return classifier_predict(&flow); }"
     (cores.bundle(tmp_path, one_leaf()) / "main.cc").write_text(f'#include "classifier.h"\n{main}')
     done = run(f"'{toolchain.verilator().compiler}' -Wall -Werror main.cc && ./a.out", tmp_path)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("hardware", [{}, {"reloadable": True}], ids=["network", "reloadable"])
+def test_the_instantiations_to_copy_connect_every_port(tmp_path, hardware):
+    design = detectors.tree_detector(**hardware)
+    sheet = bundle_extras(design, cores.FIGURES)["README.md"].decode()
+    blocks = re.findall(r"(?s)```verilog\n(.*?)```", sheet)
+    assert [block.split()[0] for block in blocks] == ["classifier_detector", "classifier"]
+    for block in blocks:
+        header = re.search(r"(?ms)^module .*?\);", design.modules[block.split()[0]])[0]
+        ports = re.findall(r"(?m)^ *(?:input|output) .*?(\w+)(?: = \S+?)?,? *(?://.*)?$", header)
+        assert sorted(re.findall(r"(?m)^  \.(\w+)\(", block)) == sorted(ports)
+    (tmp_path / "all.v").write_text("".join(design.modules.values()))
+    (tmp_path / "top.v").write_text(f"module top;\n{blocks[0]}endmodule\n")
+    done = run("iverilog -s top -o top top.v all.v", tmp_path)
     assert done.returncode == 0, done.stdout
