@@ -22,7 +22,7 @@ $(UV):
 		--requirement requirements.lock --editable .
 	touch $@
 
-# The tests that need no simulator, synthesis or real data.
+# All but the tests that take seconds each.
 quick: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 

@@ -112,6 +112,7 @@ def within(design, folder, model, **options):
     return adopt_within(running, UpdateOptions(folder, model, **options))
 
 
+@pytest.mark.slow
 def test_a_models_own_names_win_in_an_update(tmp_path):
     table = pd.DataFrame({"ttl": [10, 200, 10, 200], "bytes": [5, 5, 200, 200]})
     model = tree().fit(table, ["low", "mid", "low", "mid"])

@@ -27,10 +27,12 @@ def agreeing(fitted_on, labels, driven, width=None):
     return design, model.predict(flows.to_numpy()).tolist()
 
 
+@pytest.mark.slow
 def test_the_threshold_itself_goes_left():
     assert agreeing({"x": [0, 2]}, [0, 1], {"x": [0, 1, 2]})[1] == [0, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("values", "signed", "width"),
     [([-2, -1], True, 2), ([-128, 127], True, 8), ([127, 128, 255], False, 8)],
@@ -41,38 +43,45 @@ def test_each_port_has_the_right_sign(values, signed, width):
     assert (design.interface.inputs[0].signed, design.interface.inputs[0].width) == (signed, width)
 
 
+@pytest.mark.slow
 def test_float32_rounds_a_large_counter_up():
     assert agreeing({"x": [16777218, 16777220]}, [0, 1], {"x": [16777218, 16777219]})[1] == [0, 1]
 
 
+@pytest.mark.slow
 def test_the_float32_neighbours_of_a_threshold():
     middle = np.float32(0.671)
     near = [0.671, middle, np.nextafter(middle, np.float32(0)), np.nextafter(middle, np.float32(1))]
     assert set(agreeing({"x": [0.670, 0.672]}, [0, 1], {"x": near})[1]) == {0, 1}
 
 
+@pytest.mark.slow
 def test_values_past_a_port_saturate():
     fitted = agreeing({"x": range(8)}, [0, 1] * 4, {"x": [8, 1e12, -1]}, "data")
     assert fitted[0].interface.inputs[0].width == 3
     assert fitted[1] == [1, 1, 0]
 
 
+@pytest.mark.slow
 def test_an_infinite_threshold():
     design, labels = agreeing({"x": [1, 2, np.nan, np.nan]}, [0, 0, 1, 1], {"x": [1, 1e30, np.nan]})
     assert design.tree.threshold[0] == np.inf
     assert labels == [0, 0, 1]
 
 
+@pytest.mark.slow
 def test_a_threshold_of_zero_gets_a_float32_port():
     design, labels = agreeing({"x": [-0.75, 0.75]}, [0, 1], {"x": [0.0, -0.0, TINY, -TINY]})
     assert (design.interface.inputs[0].kind, design.interface.inputs[0].width) == ("float32", 32)
     assert labels == [0, 0, 1, 0]
 
 
+@pytest.mark.slow
 def test_a_tied_leaf_gives_the_first_class():
     assert agreeing({"x": [0, 0, 5]}, ["b", "a", "b"], {"x": [0, 5]})[1] == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_a_lone_leaf_and_an_untested_feature():
     design, labels = agreeing({"x": [3, 3, 3], "y": [0.5] * 3}, [1, 1, 0], {"x": [0], "y": [0]})
     assert labels == [1]
@@ -104,6 +113,7 @@ def test_a_tree_past_the_limit_is_refused(monkeypatch):
         agreeing({"x": [0, 2]}, [0, 1], {"x": [1]})
 
 
+@pytest.mark.slow
 def test_awkward_names_become_distinct_ports():
     names = [" Flow Bytes/s", "reg", "1st", "a b", "a_b", "clk", "*/ `x"]
     X = dict(zip(names, np.eye(len(names) + 1)[:, 1:].T, strict=True))
@@ -119,6 +129,7 @@ def built(flows, folder, **options):
     return result
 
 
+@pytest.mark.slow
 def test_features_near_a_millionth_and_a_billion_and_between_0_and_1(tmp_path):
     random = np.random.default_rng(0)
     flows = pd.DataFrame(random.uniform(0.1, 1, (600, 3)) * [1e-6, 1e9, 1], columns=list("abc"))
@@ -127,6 +138,7 @@ def test_features_near_a_millionth_and_a_billion_and_between_0_and_1(tmp_path):
     assert set(treegate.predict(tmp_path, flows).tolist()) == {-1, 1}
 
 
+@pytest.mark.slow
 def test_gaps_only_in_the_test_flows_and_a_gap_without_a_flag(tmp_path):
     random = np.random.default_rng(0)
     flows = pd.DataFrame(random.integers(0, 30, (300, 2)), columns=["a", "b"], dtype=float)
@@ -142,6 +154,7 @@ def test_gaps_only_in_the_test_flows_and_a_gap_without_a_flag(tmp_path):
         treegate.predict(tmp_path, test.assign(b=0.5))
 
 
+@pytest.mark.slow
 def test_six_rows_with_a_class_of_one(tmp_path):
     flows = pd.DataFrame(
         {"x": [1, 1, 2, 9, 9, 40], "y": ["ok", "ok", "ok", "scan", "scan", "worm"]}

@@ -35,6 +35,7 @@ def run(capsys):
     signal.signal(signal.SIGTERM, handler)
 
 
+@pytest.mark.slow
 def test_every_command_on_one_bundle(run, flows, tmp_path):
     bundle = tmp_path / "out"
     status, out, err = run("build", flows, "-o", bundle, *QUICK, "--width", "MIN_TTL=9", "--json")
@@ -64,6 +65,7 @@ def test_every_command_on_one_bundle(run, flows, tmp_path):
     assert json.loads(out)["mismatches"] > 0
 
 
+@pytest.mark.slow
 def test_generate_with_untrusted_labels(run, tmp_path):
     X = pd.DataFrame({"a": [0, 100, 200, 300]})
     labels = ["=1+1", "\x1b[2Jx", "a,b", "[red]"]
@@ -84,6 +86,7 @@ def test_generate_with_untrusted_labels(run, tmp_path):
     assert json.loads(run("predict", tmp_path, data, "--json")[1])["predictions"] == labels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -95,15 +98,15 @@ def test_generate_with_untrusted_labels(run, tmp_path):
         ("build FLOWS -o out -k 2 --features MIN_TTL", "--features"),
         ("build FLOWS -o out -k many", "'many'"),
         ("build FLOWS -o out --stages 0", "stages must be 1"),
-        ("build FLOWS -o out --mhz 200", "--target ecp5"),
+        ("build FLOWS -o out --mhz 200", "--target of ecp5"),
         ("build FLOWS -o out --name reg", "'reg'"),
         ("build FLOWS -o out --features MIN_TTL --width MIN_TLL=8", "'MIN_TTL'"),
         ("build FLOWS -o out --features MIN_TTL --width MIN_TTL=0", "1 to 64 bits"),
-        ("build FLOWS -o out --features MIN_TTL --max-false-alarms 0.1", "two classes"),
+        ("build FLOWS -o out --features MIN_TTL --max-false-alarms 10", "between 0 and 1"),
         ("build FLOWS -o out --tree full --max-luts 9", "fully grown"),
         ("build FLOWS -o FLOWS", "not a folder"),
         ("build one.csv -o out --label y", "one class"),
-        ("generate FLOWS --data FLOWS -o out", "not a usable skops"),
+        ("generate FLOWS --data FLOWS -o out", "not a usable model file"),
         ("verify .", "not a bundle"),
         ("synthetic -o FLOWS", "File exists"),
     ],
@@ -118,6 +121,7 @@ def test_bad_input_gets_one_line_and_status_2(run, flows, tmp_path, monkeypatch,
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stop", "step"),
     [(signal.SIGINT, "Fitting"), (signal.SIGTERM, "Synth"), (signal.SIGKILL, "Simul")],

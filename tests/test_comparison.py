@@ -24,6 +24,7 @@ def flows(labels, rows=300):
     return pd.DataFrame(columns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [["attack", "benign"], [0, 2, 5]])
 def test_scores_each_selection_with_six_models(labels):
     result = compare(flows(labels), **OPTIONS, methods=["anova", "missing+collinear"])

@@ -46,6 +46,7 @@ def test_a_bundle_does_not_differ_from_itself(tmp_path):
         assert found.same_verilog and not found.ports and found.changed == 0 < found.flows
 
 
+@pytest.mark.slow
 def test_figures_accuracy_and_changed_flows_are_shown(old, new):
     found = diff(old, new, FLOWS)
     assert found.changes == {("mid", "low"): 1, ("high", "low"): 1}

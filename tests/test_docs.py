@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
 
@@ -63,3 +64,8 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme, *pages = manual.PAGES
     assert {page.resolve() for page in pages} <= {file for file, _ in links(readme)}
+
+
+def test_the_apis_reference_follows_the_docstrings():
+    script = runpy.run_path(manual.DOCS / "write_api.py")
+    assert script["reference"]() == script["PAGE"].read_text(), "run `make api`"

@@ -15,6 +15,7 @@ from treegate.stages.check import check_design
 FEATURES = ["MIN_TTL", "IN_BYTES", "L7_PROTO"]
 
 
+@pytest.mark.slow
 def test_a_boosters_file_becomes_a_verified_bundle(tmp_path):
     flows = treegate.synthetic(1500)
     model = xgboost.XGBClassifier(n_estimators=5, max_depth=3, n_jobs=1)
@@ -37,6 +38,7 @@ def test_a_large_core_is_simulated_and_only_its_count_waits(tmp_path, monkeypatc
     assert "neither simulated" not in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_an_unchecked_core_says_so_and_verifies_later(tmp_path):
     flows = treegate.synthetic(300)
     model = DecisionTreeClassifier(max_depth=2).fit(flows[FEATURES], flows["Label"])
@@ -48,6 +50,7 @@ def test_an_unchecked_core_says_so_and_verifies_later(tmp_path):
     assert treegate.diff(tmp_path, tmp_path).lines()[0] == "Verilog: the same"
 
 
+@pytest.mark.slow
 def test_a_small_forest_is_proved_and_another_forests_core_is_caught():
     design = cores.mixed(leaves=6, trees=3)
     assert check_design(design, [], sim="icarus", formal=True).proved

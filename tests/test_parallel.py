@@ -17,6 +17,8 @@ from treegate.options import RankOptions
 from treegate.rank.jobs import run
 from treegate.stages.rank import rank_dataset
 
+pytestmark = pytest.mark.slow
+
 
 def test_local_workers_run_jobs_at_the_same_time():
     everyone = threading.Barrier(cpu_count())

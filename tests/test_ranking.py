@@ -54,6 +54,7 @@ def test_every_method_has_a_selector(dataset):
     )
 
 
+@pytest.mark.slow
 def test_the_ensemble_gives_each_classifiers_ranks(dataset):
     ranking = rank_dataset(dataset, k=2, method="ensemble", weight="precision")
     assert [set(ranks) for ranks in ranking.ranks.values()] == [set(ranking.scores)] * 6
@@ -162,6 +163,7 @@ def test_the_choices_load_without_numpy():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_four_features_do_what_the_paper_does_with_eight(shared):
     dataset = load(shared / "data/netflow_v2.csv.gz", label="Attack")
     dataset.features = dataset.select(rank_dataset(dataset, k=4).top(4))

@@ -7,6 +7,13 @@ import sys
 import pytest
 
 import treegate
+from treegate.flows import load
+from treegate.options import TrainOptions
+from treegate.stages.check import check_design
+from treegate.stages.score import held_out
+from treegate.stages.train import train
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -26,17 +33,14 @@ def test_the_main_job(shared, tmp_path, file, label, accuracy):
     assert json.loads(judged.stdout)["luts"] == result.luts
 
 
-def test_a_full_tree_on_real_and_text_features(shared, tmp_path):
-    flows = shared / "data/unsw_nb15.csv.gz"
-    features = ["proto", "service", "dur", "sttl", "smean"]
-    result = treegate.build(flows, tmp_path, features=features, tree="full", sim="verilator")
-    assert result.passed
-    assert result.design.tree.leaves > 2500
-    assert {port.kind for port in result.design.interface.inputs} == {
-        "category",
-        "fixed",
-        "integer",
-    }
+def test_a_full_tree_on_real_and_text_features(shared):
+    dataset = load(shared / "data/unsw_nb15.csv.gz")
+    features = dataset.select(["proto", "service", "dur", "sttl", "smean"])
+    design = train(dataset, features, TrainOptions(tree="full")).design
+    checked = check_design(design, held_out(design, dataset, features), sim="verilator")
+    assert checked.passed and checked.flows == dataset.test_flows
+    assert design.tree.leaves > 2500
+    assert {port.kind for port in design.interface.inputs} == {"category", "fixed", "integer"}
 
 
 def test_a_zeek_bundle_judges_zeek_json(shared, tmp_path):

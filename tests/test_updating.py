@@ -12,6 +12,8 @@ from support import cores, mutants
 from treegate.cli import main
 from treegate.hwgen.model.storage import dump_model
 
+pytestmark = pytest.mark.slow
+
 FLOWS = pd.DataFrame({"ttl": [10, 60, 200, 200], "bytes": [5, 5, 5, 3000]})
 
 

@@ -16,6 +16,8 @@ from treegate.sim import suite
 from treegate.stages.check import check_design
 from treegate.testing import assert_bundle
 
+pytestmark = pytest.mark.slow
+
 FLOWS = pd.DataFrame({"TTL": [0, 99, 100, 100, 101, 300], "bytes": [5, 5, 5, 1e12, 5, -1]})
 
 

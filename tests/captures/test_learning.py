@@ -12,6 +12,8 @@ from treegate.stages.read import load_flows
 from treegate.stages.score import coded, score_model
 from treegate.stages.train import train
 
+pytestmark = pytest.mark.slow
+
 
 def load(source, **options):
     return load_flows(DataOptions(source, **options))
@@ -128,7 +130,6 @@ def test_an_attack_weighs_most_at_its_last_packet(tmp_path):
     assert load(tmp_path).sample().weight.tolist() == [0.5, 0.5, 0.125, 0.875]
 
 
-@pytest.mark.slow
 def test_a_slot_budget_holds_and_ranking_shuns_dear_features(dataset):
     assert not {"duration", "min_iat", "max_iat"} & set(
         rank_dataset(dataset, 3, RankOptions()).top(3)
@@ -151,7 +152,6 @@ def test_a_slot_budget_out_of_reach_is_refused(options, message, dataset):
         train(dataset, dataset.select(["bytes"]), TrainOptions(**options))
 
 
-@pytest.mark.slow
 def test_compare_and_sweep_take_captures(captures):
     compared = treegate.compare(captures, methods=["anova"], models=["tree"], k=2).to_dict()
     assert compared["test_flows"] == 100

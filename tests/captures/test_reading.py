@@ -37,6 +37,7 @@ def flows_of(capture, tmp_path):
     return pd.read_parquet(tmp_path / "flows.parquet").drop(columns=["file", "label"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["plain.pcapng", *(f"{name}.pcap" for name in AS_SAVED.split())])
 def test_every_saved_form_gives_the_same_flows(name, shared, tmp_path):
     folder = shared / "data/captures_as_saved"
@@ -108,6 +109,7 @@ def test_refusals(content, message, tmp_path):
         frames_in(saved(tmp_path, content))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [pcap, pcapng])
 def test_fuzzed_files_are_metered_or_refused(form, tmp_path):
     random, metered = np.random.default_rng(0), 0

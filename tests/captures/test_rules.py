@@ -26,6 +26,7 @@ def metered(tmp_path, rules):
     return found, "".join(pd.read_parquet(tmp_path / "f.parquet")["label"].fillna("."))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "labels"),
     [

@@ -8,6 +8,8 @@ import pytest
 
 import treegate
 
+pytestmark = pytest.mark.slow
+
 FIELDS = (
     "frame.interface_id frame.protocols ip.src ip.dst ip.len ip.proto ipv6.src ipv6.dst ipv6.plen "
     "ipv6.nxt ipv6.hopopts.nxt ipv6.routing.nxt ipv6.dstopts.nxt ipv6.fraghdr.nxt tcp.srcport "
@@ -54,7 +56,6 @@ def tshark_flows(files, packets):
     return {(*key, *counts) for key, counts in flows.items()}
 
 
-@pytest.mark.slow
 def test_every_flow_equals_tsharks(shared, tmp_path):
     files = sorted((shared / "data/captures").glob("*/*"))
     treegate.meter(files, tmp_path / "flows.parquet", idle=0)

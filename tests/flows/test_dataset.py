@@ -41,6 +41,7 @@ def test_a_tenth_of_each_class_is_held_out(traffic):
     assert not tested.index.equals(held_out(flows.load(traffic, seed=1)).index)
 
 
+@pytest.mark.slow
 def test_the_form_the_batches_and_the_threads_change_nothing(traffic, tmp_path, monkeypatch):
     def outcome(source):
         dataset = flows.load(source)

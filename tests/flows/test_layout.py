@@ -13,6 +13,7 @@ def example(layout):
     return pd.DataFrame({name: ["a", "b"] if word else [1, 0] for name, word in words.items()})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", built_in())
 def test_each_layout_is_recognised_and_tags_every_feature(name):
     layout = built_in()[name]

@@ -56,6 +56,7 @@ FEATURES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", LEAKS)
 def test_a_leak_is_found_by_its_values(kind):
     values, reason = LEAKS[kind]

@@ -5,6 +5,8 @@ import pytest
 
 from treegate import flows
 
+pytestmark = pytest.mark.slow
+
 NETFLOW = (
     "L4_SRC_PORT L4_DST_PORT DNS_QUERY_ID Label FLOW_DURATION_MILLISECONDS "
     "SRC_TO_DST_SECOND_BYTES DST_TO_SRC_SECOND_BYTES ICMP_TYPE ICMP_IPV4_TYPE"

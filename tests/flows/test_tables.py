@@ -116,6 +116,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_reads_as_the_clean_file(save, form):
     pd.testing.assert_frame_equal(read(save(FORMS[form], "flows")), EXPECTED)
@@ -155,6 +156,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cause", REFUSALS)
 def test_a_refusal_names_the_file_and_the_cause(save, cause):
     with pytest.raises(ValueError, match=cause) as refusal:
@@ -299,6 +301,7 @@ spelled_numbers = st.one_of(
 )
 
 
+@pytest.mark.slow
 @reuses_folder
 @given(st.lists(spelled_numbers, min_size=1, max_size=8), st.sampled_from(["", " "]))
 def test_numbers_are_correctly_rounded(save, cells, padding):
@@ -310,6 +313,7 @@ def test_numbers_are_correctly_rounded(save, cells, padding):
 awkward_words = st.text(alphabet="ab ,;|\t\"'#\\é", max_size=6).map(lambda inner: f"w{inner}w")
 
 
+@pytest.mark.slow
 @reuses_folder
 @given(
     st.lists(st.tuples(awkward_words, st.integers(0, 10**6), awkward_words), min_size=1),
@@ -331,6 +335,7 @@ def test_a_cell_of_two_lines_survives_a_block_boundary(save, monkeypatch):
     assert read(path, {"c": True})["c"].tolist() == ["x"] * 90 + ["x\ny"] * 30
 
 
+@pytest.mark.slow
 @settings(reuses_folder, max_examples=150)
 @given(st.sampled_from(sorted(FORMS)), st.data())
 def test_a_damaged_file_is_read_or_refused_in_one_line(save, form, data):

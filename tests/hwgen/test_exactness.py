@@ -1,6 +1,7 @@
 """`core(encode(row)) == model.predict(row)`, over random trees, formats and edge values."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesClassifier
@@ -49,6 +50,7 @@ def edge_values(column, thresholds):
     return np.append(np.clip(values, -FLOAT32_MAX, FLOAT32_MAX), [np.nan] * 5 * column.gaps)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     FEATURES,

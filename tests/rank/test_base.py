@@ -42,6 +42,7 @@ def test_the_names_on_offer_are_the_ones_that_exist():
     assert set(univariate.STATISTICS) < set(choices.METHODS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", KINDS, ids=repr)
 def test_passes_the_estimator_checks(selector):
     results = check_estimator(selector, on_fail=None, on_skip=None)
@@ -49,6 +50,7 @@ def test_passes_the_estimator_checks(selector):
     assert [each["check_name"] for each in results if each["status"] == "failed"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", EVERY, ids=repr)
 def test_finds_the_signal_among_gaps_and_huge_values(selector):
     random = np.random.default_rng(1)
@@ -64,6 +66,7 @@ def test_finds_the_signal_among_gaps_and_huge_values(selector):
     assert pipeline[0].get_support(indices=True).tolist() == [2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", EVERY, ids=repr)
 @pytest.mark.parametrize("y", [[0, 0, 0, 1, 1, 2], [0, 1]], ids=["six rows", "two rows"])
 def test_ranks_a_tiny_table(selector, y):
@@ -71,6 +74,7 @@ def test_ranks_a_tiny_table(selector, y):
     assert sorted(clone(selector).fit(X, y).order_) == [0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("selector", KINDS, ids=repr)
 def test_neither_workers_nor_row_order_change_the_result(selector, rows):
     X, y = rows

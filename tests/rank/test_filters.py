@@ -44,6 +44,7 @@ def test_says_how_to_install_lightgbm(rows, monkeypatch):
         dropped(*rows, "low-importance")
 
 
+@pytest.mark.slow
 def test_collinear_drops_the_published_eight(shared):
     flows = pd.read_csv(shared / "data/unsw_nb15.csv.gz")
     X = flows.drop(columns=["id", "rate", "label"]).select_dtypes("number")

@@ -27,6 +27,7 @@ def test_a_deeper_search_changes_no_smaller_set():
         assert ForwardSelector(k=k).fit(X, y).sets_[k] == deep.sets_[k] == tuple(deep.order_[:k])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("benign_weight", [1, 380.5])
 def test_auto_keeps_the_feature_that_only_a_rare_class_needs(benign_weight):
     random = np.random.default_rng(0)

@@ -16,6 +16,8 @@ from treegate.cli.arguments import parse
 from treegate.options import BuildOptions
 from treegate.results.origin import origin_of
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<img src=x onerror="alert(1)">$\\nope$'
 WIDTHS = 375, 1280
 

@@ -17,6 +17,7 @@ def without_verilog(model, *inputs):
     return Design(Interface("c", inputs, tuple(model.classes_.tolist()), 1), model, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_every_leaf_and_threshold_is_reached_on_every_kind_of_port(seed):
     design = cores.mixed(seed=seed)
@@ -30,6 +31,7 @@ def test_coverage_counts_only_what_the_flows_reach():
     assert coverage(cores.stairs(), words) == Coverage(2, 3, 1, 2)
 
 
+@pytest.mark.slow
 def test_the_first_flow_is_all_zeros_and_each_port_meets_its_ends():
     design = cores.mixed()
     words = directed_words(design)

@@ -49,6 +49,7 @@ def test_harmless_edits_pass(folder):
     assert not failed(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [

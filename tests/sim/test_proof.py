@@ -9,6 +9,8 @@ from treegate.hwgen.compile import compile_model
 from treegate.hwgen.model.quantize import Column
 from treegate.sim.proof import prove_core, prove_wrapper
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("stages", [None, 1])
 def test_a_core_with_every_kind_of_port_is_proved(stages):

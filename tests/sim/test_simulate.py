@@ -11,6 +11,8 @@ from treegate.sim.checks import Flows
 from treegate.sim.directed import directed_words
 from treegate.sim.simulate import TESTS, run_benches, run_loop
 
+pytestmark = pytest.mark.slow
+
 
 def faults(design, timeout=120, tests=TESTS):
     flows = Flows.of_words(design, directed_words(design))

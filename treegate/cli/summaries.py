@@ -119,7 +119,7 @@ def cost(found: Cost) -> Iterator[str]:
         return ", ".join(parts + ([f"{mhz} MHz"] if mhz else []))
 
     yield f"Core          {line(found.core, found.mhz)} on {found.target}"
-    yield f"              in at least {found.slices:,} slices"
+    yield f"              in at least {found.slices:,} slice" + "s" * (found.slices != 1)
     yield f"Wrapper       {line(found.wrapper, found.stream_mhz)}"
     if found.meter and found.detector:
         yield f"Meter         {line(found.meter, None)}"

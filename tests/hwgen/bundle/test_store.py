@@ -21,6 +21,7 @@ def folder(tmp_path):
     return Path(shutil.copytree(FORMAT_1, tmp_path / "bundle"))
 
 
+@pytest.mark.slow
 def test_a_format_1_bundle_opens_whole():
     design = open_bundle(FORMAT_1).design
     assert design.interface.classes == ("a*/b", "ok", "scan")
@@ -40,6 +41,7 @@ def test_a_deployed_core_keeps_its_fingerprint_and_its_image():
     assert design.image == (folder / "classifier_image.bin").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_bundle_holds_any_number_of_modules(tmp_path):
     design = cores.stairs().with_module("classifier_more", "module classifier_more; endmodule\n")
     assert open_bundle(cores.bundle(tmp_path, design)).design.modules == design.modules
@@ -64,6 +66,7 @@ def test_feature_names_that_are_not_the_models_are_refused(tmp_path):
         open_bundle(folder)
 
 
+@pytest.mark.slow
 def test_a_bundle_gives_back_its_design(tmp_path):
     design = cores.mixed()
     opened = open_bundle(cores.bundle(tmp_path, design)).design
@@ -99,6 +102,7 @@ def test_another_model_is_refused(folder):
         open_bundle(folder)
 
 
+@pytest.mark.slow
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.data())
 def test_a_damaged_bundle_opens_and_works_or_is_refused(folder, data):

@@ -46,6 +46,7 @@ def test_fitting_pays_for_every_part():
     assert (np.diff(comparator_luts(np.arange(4)), prepend=0) > 0).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lut_size", [4, 6])
 def test_the_estimate_follows_the_mapper(lut_size):
     """It fails if the mapper changes so much that bench/estimator.py must run again."""

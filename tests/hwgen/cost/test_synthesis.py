@@ -10,6 +10,8 @@ from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.host.tools import ToolError
 from treegate.hwgen.logic.network import map_logic
 
+pytestmark = pytest.mark.slow
+
 # All that a family likes to put into cells of its own: a sum, a product, a delay line, a memory.
 TEMPTING = """
 module tempting (input clk, input [15:0] a, b, input write, output reg [15:0] sum, word,
@@ -76,7 +78,6 @@ def test_default_synthesis_counts_the_luts_that_serve_as_shift_registers():
     assert (area.luts, area.flip_flops) == (3, 0)
 
 
-@pytest.mark.slow
 def test_default_synthesis_hides_no_register_of_a_core():
     design = stairs(stages=9)
     area = design.engine.count(design.core, TARGETS["xc7"])

@@ -81,6 +81,7 @@ def test_a_lower_accuracy_takes_a_smaller_tree():
     assert high.score(*test) > 0.91
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.005, 0.15])
 def test_the_operating_point(rate):
     (X, y), (test, truth) = flows(20_000), flows(20_000, seed=1)

@@ -76,6 +76,7 @@ def test_the_data_sheet_gives_fields_codes_and_figures_as_plain_text():
     assert "must saturate**: reg." in sheet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"seed": 1}, {"leaves": 6, "trees": 3}])
 def test_the_c_header_packs_as_python_does_and_predicts_as_scikit_learn_does(tmp_path, options):
     design = cores.mixed(**options)
@@ -138,6 +139,7 @@ def test_the_verilog_bench_passes_as_the_data_sheet_runs_it(bundle):
     assert done.returncode == 0 and "PASS" in done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [None, *(fault for fault, *_ in mutants.WRAPPER_FAULTS[:6])])
 def test_the_verilog_bench_fails_a_wrong_design(tmp_path, fault):
     design = cores.stairs()
@@ -154,6 +156,7 @@ def test_the_verilog_bench_fails_without_its_vectors(tmp_path):
     assert run(shell_block(tmp_path), tmp_path).returncode == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make", [cores.mixed, one_leaf, lambda: cores.stairs(stages=1), lambda: cores.mixed(stages=1)]
 )
@@ -165,6 +168,7 @@ def test_the_verilog_passes_verilators_full_lint_as_verilog_2005(tmp_path, make)
     assert re.findall(r"lint_off (\w+)", design.core + design.wrapper) == ["UNUSED"] * 3
 
 
+@pytest.mark.slow
 def test_two_cores_share_a_design_as_their_data_sheets_show(tmp_path):
     top = "module top;\nwire clk, resetn, flow_valid, flow_ready, verdict_valid, verdict_ready;\n"
     top += "wire [7:0] ttl, verdict;\nwire [15:0] bytes;\n"
@@ -176,6 +180,7 @@ def test_two_cores_share_a_design_as_their_data_sheets_show(tmp_path):
     assert (done.returncode, done.stdout) == (0, "")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "words"), [("lint", "--lint-only"), ("sim", "PASS")])
 def test_fusesoc_targets_run(bundle, tmp_path, target, words):
     done = run(
@@ -192,6 +197,7 @@ def test_the_constraints_cover_exactly_the_wrappers_ports(bundle, name):
     assert sorted(named.replace("*", "").split()) == sorted(ports)
 
 
+@pytest.mark.slow
 def test_the_c_header_of_a_single_leaf_compiles_as_c_plus_plus_too(tmp_path):
     main = "int main() { classifier_flow flow = {5}; return classifier_predict(&flow); }"
     (cores.bundle(tmp_path, one_leaf()) / "main.cc").write_text(f'#include "classifier.h"\n{main}')

@@ -31,6 +31,7 @@ def test_a_failure_gives_the_tools_error_line(tmp_path):
         run_tool(["sh", "-c", "echo ERROR: why; echo bye; exit 3"], tmp_path, name="it", timeout=60)
 
 
+@pytest.mark.slow
 def test_a_hung_tool_is_stopped_with_its_children(tmp_path):
     with pytest.raises(ToolTimeoutError, match="stopped after 2 s"):
         run_tool(SPAWNS, tmp_path, name="it", timeout=2)

@@ -56,6 +56,7 @@ def test_scikit_learns_categorical_splits(model, gaps, tmp_path):
     assert [column.kind for column in found.columns] == ["integer", "real", "integer", "category"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("from_file", [False, True])
 @pytest.mark.parametrize("gaps", [False, True])
 @pytest.mark.parametrize(

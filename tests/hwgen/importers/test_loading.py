@@ -59,6 +59,7 @@ def on_hardware(imported, X, wanted, cheap):
     return fold(imported, columns, dict(enumerate(X.T))).for_hardware(X, wanted, cheap)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cheap", [False, True])
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("name", MODELS)

@@ -48,6 +48,7 @@ def random_tests(random, table, count, modes):
     return random.integers(0, modes, count), features, values, random.integers(0, 2, count).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base", [[], [0.2], [0.2, -0.3]])
 @pytest.mark.parametrize("lowest", [0, -1])
 @pytest.mark.parametrize("scored", [[0], [1], [0, 1]])

@@ -106,6 +106,7 @@ def test_encoders_are_folded(name, gaps, tmp_path):
     assert_equal(saved(model, tmp_path), table, model.predict)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sparse", [0.0, 1.0])
 @pytest.mark.parametrize(
     "last",
@@ -136,6 +137,7 @@ def test_our_own_classifier_ends_a_pipeline(tmp_path):
     assert_equal(saved(model, tmp_path), table[NUMBERS], model.predict)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("from_file", [False, True])
 def test_searches_give_their_best_estimator(from_file, tmp_path):
     table, labels = flows()

@@ -17,6 +17,7 @@ def logic_of(X, y):
     return map_logic(integer_model(tree, choose_inputs(columns, tree)))
 
 
+@pytest.mark.slow
 def test_equal_subtrees_and_comparators_are_built_once():
     X = np.stack(np.meshgrid(*[np.arange(64.0)] * 2), axis=-1).reshape(-1, 2)
     y = (X[:, 0] > 20) ^ (X[:, 1] > 42)
@@ -25,6 +26,7 @@ def test_equal_subtrees_and_comparators_are_built_once():
     assert np.array_equal(run_logic(logic, X), y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stages", [1, 2, 3, 40, None])
 def test_stages_are_cut_by_logic_depth(stages):
     random = np.random.default_rng(0)
@@ -40,10 +42,11 @@ def test_stages_are_cut_by_logic_depth(stages):
     assert max(in_stage.values()) <= -(-logic.depth // network.latency)
 
 
+@pytest.mark.slow
 def test_a_chain_2000_deep_becomes_shallow_and_stays_right():
     design = cores.chain(2000)
     assert design.tree.depth == 2000
-    assert map_logic(design.integer_model).depth < 30
+    assert design.interface.latency < 30  # by default, one clock for each layer
     assert check_design(design, [], sim="verilator").passed
 
 

@@ -25,6 +25,7 @@ def test_a_code_keeps_only_what_the_model_tells_apart(name, thresholds, bits):
     assert Code.of(name, thresholds, Settings()).stored_bits == bits
 
 
+@pytest.mark.slow
 @given(st.sets(st.integers(0, 65534), min_size=1, max_size=9), st.integers(0, 65535))
 def test_a_stand_in_is_on_the_same_side_of_every_bound(bounds, value):
     code = Code.of("min_length", bounds, Settings())

@@ -19,6 +19,8 @@ from treegate.sim.checks import Flows
 from treegate.sim.reload import Load, run_reloads
 from treegate.stages.check import check_design
 
+pytestmark = pytest.mark.slow
+
 COLUMN = [Column("x", "integer", 0, 9)]
 
 

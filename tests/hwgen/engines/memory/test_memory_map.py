@@ -88,6 +88,7 @@ def test_every_flow_keeps_its_verdict_in_a_lopsided_tree(random, depth, reloadab
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("features", "most_levels"), [(1, 12), (2, 128)])
 def test_a_chain_2000_deep_is_rebalanced(features, most_levels):
     model = chain(2000, features)
