@@ -2,6 +2,7 @@
 
     python bench/commands.py --rows 1000 100000 10000000 [--only build] [--ways command]
     python bench/commands.py --leaves 10 1000 100000
+    python bench/commands.py --captured-flows 1000 100000
 
 The flows are synthetic. Simulators and Yosys are ready, but no result is cached, save the LUT count
 of the core that `update` updates. A function's time leaves out Python's start and the imports.
@@ -44,16 +45,21 @@ ON_TREES = (
     "synth {out}",
     "predict {out} {flows}",
 )
+ON_CAPTURES = (
+    "meter {captures} -o {out}.parquet",
+    "build {captures} -k 6 -o {out}",
+    "predict {out} {captures}",
+    "verify {out} --data {captures}",
+)
 UPDATE = "update {out}-reloadable {model} -o {out}-updated"
 CALL = """
 import json, sys, time, treegate
 options = json.loads(sys.argv[1])
 name, _ = options.pop("command"), options.pop("json")
 function = getattr(treegate, name + "_features" * (name in ("rank", "sweep")))
-first = [options.pop("flows")] if "flows" in options and name != "predict" else []
 with treegate.workers():
     start = time.perf_counter()
-    function(*first, **options)
+    function(**options)
     print(time.perf_counter() - start)
 """
 
@@ -106,6 +112,7 @@ def main():
     add = parser.add_argument
     add("--rows", type=int, nargs="+", default=[])
     add("--leaves", type=int, nargs="+", default=[])
+    add("--captured-flows", type=int, nargs="+", default=[])
     add("--only", nargs="+", metavar="COMMAND")
     add("--ways", nargs="+", choices=("command", "function"), default=["command", "function"])
     add("--folder", type=Path, help="keep the generated flows here, for reuse")
@@ -121,6 +128,10 @@ def main():
             for file in map(Path, reading.write(store, rows)):
                 (flows / file.name).symlink_to(file)
             run(f"{rows:,} rows", ON_FLOWS, options, scratch / "out", flows=flows)
+        for count in options.captured_flows:
+            treegate.synthetic_captures(captures := scratch / f"captures{count}", count)
+            out = scratch / f"detector{count}"
+            run(f"{count:,} captured flows", ON_CAPTURES, options, out, captures=captures)
         for leaves in options.leaves:
             tree, table = noisy_tree(leaves)
             (model := scratch / "model.skops").write_bytes(dump_model(tree))
