@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
-from treegate.hwgen.handoff.detector import script_name
+from treegate.hwgen.handoff.detector import detector_facts, script_name
 from treegate.hwgen.handoff.files import NEVER_OUTPUT, data_sheet_tables, file_names
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.handoff.text import c_string
 from treegate.hwgen.host.cache import file_digest
 from treegate.hwgen.host.tools import workspace
 from treegate.hwgen.meter.gateware.verilog import detector_name
+from treegate.hwgen.model.registers import Register, Status
 from treegate.sim.builds import DesignFaultError, run_design
 from treegate.sim.checks import Check, Flows, compare
 from treegate.sim.toolchain import Icarus, Verilator
@@ -53,7 +54,7 @@ def check_handoff(
 
 
 def _check_data_sheet(design: Design, path: Path) -> Check:
-    """Each row of the tables of ports, codes and classes, in order. Columns may be added."""
+    """Each row of `data_sheet_tables`, in order. Columns may be added."""
     found = _rows(path.read_text(encoding="utf-8", errors="replace"))
     for row in _rows(data_sheet_tables(design)):
         if not any(other.startswith(row) for other in found):
@@ -74,9 +75,15 @@ def _run_header(
     """Compile the header, and give it the flows' raw values."""
     interface = design.interface
     flows = Flows.of_rows(design, _with_raw_values(design, flows.rows))
-    constants = design.class_constants
     main = render(
-        "treegate.sim", "header_main.c", it=interface, string=c_string, constants=constants
+        "treegate.sim",
+        "header_main.c",
+        it=interface,
+        string=c_string,
+        constants=design.class_constants,
+        detector=detector_facts(design),
+        model_registers=Register,
+        swapped=Status.SWAPPED.value,
     )
     with workspace({"main.c": main}) as folder:
         shutil.copy(header, folder)

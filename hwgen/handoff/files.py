@@ -77,11 +77,16 @@ def handoff_files(
 
 
 def data_sheet_tables(design: Design) -> str:
-    """The data sheet's tables of ports, codes and classes, without what a build measured."""
+    """The data sheet's tables of ports, codes, classes and a detector's registers.
+
+    What a build measured is left out.
+    """
     given = range(len(design.interface.classes))
-    return _render(
+    tables = _render(
         "tables.md", design, needs=(), given=given, supply={}, recall=None, saturating=[]
     )
+    detector = detector_facts(design)
+    return tables + (_render("registers.md", design, detector=detector) if detector else "")
 
 
 def _render(template: str, design: Design, **values: Any) -> str:
