@@ -18,3 +18,8 @@ def shared():
     if not folder:
         pytest.skip("needs real flows: set TREEGATE_DATA to the folder that holds data/ and bench/")
     return Path(folder).resolve()
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first. At the end, they would leave the other workers idle."""
+    items.sort(key=lambda item: item.path.name != "test_real_flows.py")
