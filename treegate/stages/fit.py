@@ -74,7 +74,8 @@ def fit_trees(
 ) -> Fitted:
     """Fit on the training flows. With `fixed_ports`, the columns' codes and widths stay."""
     check_goals(dataset, options)
-    check_slot_budget(dataset, options, [f.name for f in features] if options.reloadable else [])
+    if options.reloadable:
+        check_slot_budget(dataset, options, [feature.name for feature in features])
     rows = dataset.training(features)
     if options.tree == "full":
         return Fitted(_full_tree(rows, columns, options, dataset.seed), tuple(columns), rows)

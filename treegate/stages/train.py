@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.flows import Dataset, Feature
+from treegate.flows import Dataset, Feature, Rows
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model, engine_for
@@ -94,8 +94,7 @@ def train(
             room = options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES
             cut = pruned(fitted.trees[0], *room)
             design = compiled(replace(fitted, trees=(cut,)), options)
-            given = design.verdicts(fitted.rows.X)
-            wrong = given != _codes(design, dataset)[fitted.rows.y]
+            wrong = ~_is_right(design, dataset, fitted.rows)
             if missed := missed_in_training(wrong, fitted.rows, dataset, options):
                 raise GoalError(f"{error}; pruned to fit, it has {missed}") from None
             log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
@@ -105,12 +104,11 @@ def train(
         for feature, column in zip(features, fitted.columns, strict=True)
     ]
     scores, running = score(design, dataset, recoded, rows), within.design if within else None
-    right = float(
-        np.average(design.verdicts(rows.X) == _codes(design, dataset)[rows.y], 0, rows.weight)
-    )
+    right = float(np.average(_is_right(design, dataset, rows), weights=rows.weight))
     return Trained(design, fitted.columns, scores, running, right, fitted.trade_off)
 
 
-def _codes(design: Design, dataset: Dataset) -> NDArray[np.intp]:
-    """The core's code for each of the data's classes."""
-    return np.array([design.interface.classes.index(label) for label in dataset.classes.tolist()])
+def _is_right(design: Design, dataset: Dataset, rows: Rows) -> NDArray[np.bool_]:
+    """Whether each row gets its own class. The core may number the classes in another order."""
+    codes = np.array([design.interface.classes.index(label) for label in dataset.classes.tolist()])
+    return np.asarray(design.verdicts(rows.X) == codes[rows.y])
