@@ -50,7 +50,7 @@ class Bench:
 
     def measure(self, case, tool, verilog, top, latency, accuracy, route=True, **more):
         target = TARGETS[self.options.target]
-        area = count_cells(verilog, top, target.at_defaults)
+        area = count_cells(verilog, top, target.at_defaults.without_ram)
         slices = target.slices(area.luts, area.flip_flops)
         row = {"case": case, "tool": tool, "accuracy": round(100 * accuracy, 2), "luts": area.luts}
         row |= {"flip_flops": area.flip_flops, "slices": slices, "clocks": latency, **more}

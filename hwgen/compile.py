@@ -44,7 +44,7 @@ def core_luts(
     classes = tuple(classes or range(trees[0].shares.shape[1]))
     interface, core = engine_for(hardware).compile(trees, classes, columns, hardware)
     count = partial(count_cells, core, interface.core_name)
-    device = hardware.device
+    device = hardware.device.without_ram
     if hardware.stages is None and hardware.mhz is None:
         return count(device.at_defaults).luts
     areas = together(partial(count, device.at_defaults), partial(count, device))

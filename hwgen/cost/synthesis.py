@@ -25,7 +25,7 @@ class Area:
 def count_cells(verilog: str, top: str, target: Target, black_box: str = "") -> Area:
     """The area of module `top`, less that of the module in the Verilog text `black_box`."""
     script = "read_verilog -lib box.v; " if black_box else ""
-    script += f"read_verilog core.v; {target.synthesis} -top {top}; tee -q -o stat.json stat -json"
+    script += f"read_verilog core.v; {target.script(top)}; tee -q -o stat.json stat -json"
 
     files = {"core.v": verilog, "box.v": black_box}
 

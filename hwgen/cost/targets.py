@@ -7,6 +7,12 @@ from dataclasses import dataclass, replace
 _PLAIN = ("-nocarry", "-noccu2", "-noalu", "-nowidelut", "-nosrl")
 # The LUTs in each of the cells that synthesis makes without them. Those with none only join LUTs.
 _DEFAULT_CELLS = {"SRLC?(16|32)E": 1, "CCU2C": 2, "ALU": 1, r"(SB_)?CARRY\d?|MUXF\d|MUX2_LUT\d": 0}
+# Half of a small core's synthesis for Xilinx goes on reading the rules for block RAMs, and cells
+# that only a user can place. These are its steps without those.
+_XILINX_WITHOUT_RAM = (
+    "read_verilog -lib -specify -DTIMING=1 +/xilinx/cells_sim.v; hierarchy -check -top {top}; "
+    "{synthesis} -run prepare:map_memory; {synthesis} -run map_ffram:check"
+)
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Target:
     that no logic hides outside the LUT count. `luts` gives the LUTs in one cell, by a pattern for
     the cell's type. `slice` is the LUTs and flip-flops in the unit that the family's logic has.
     `router` is nextpnr's architecture and arguments, where there is an open router.
+    `steps` is the script around `synthesis`, and `steps_without_ram` a quicker one, if any.
     """
 
     name: str
@@ -28,6 +35,17 @@ class Target:
     slice: tuple[int, int]
     free: str = ""
     router: tuple[str, ...] = ()
+    steps: str = "{synthesis} -top {top}"
+    steps_without_ram: str | None = None
+
+    def script(self, top: str) -> str:
+        """The Yosys commands that map module `top`."""
+        return self.steps.format(synthesis=self.synthesis, top=top)
+
+    @property
+    def without_ram(self) -> Target:
+        """The family for a design that has no use for block RAM. Its counts are the same."""
+        return replace(self, steps=self.steps_without_ram or self.steps)
 
     @property
     def at_defaults(self) -> Target:
@@ -51,6 +69,7 @@ def _xilinx(name: str, slice_luts: int) -> Target:
         "FD.*",
         {"RAMB18.*": 1, "RAMB36.*": 2},
         slice=(slice_luts, 2 * slice_luts),
+        steps_without_ram=_XILINX_WITHOUT_RAM,
     )
 
 

@@ -39,7 +39,7 @@ def _measure_core(design: Design, target: str, timing: bool) -> Cost:
     core_box = design.engine.black_box(design.core)
     areas = together(
         lambda: design.engine.count(design.core, device),
-        lambda: count_cells(design.wrapper, interface.name, device, core_box),
+        lambda: count_cells(design.wrapper, interface.name, device.without_ram, core_box),
     )
     if not timing:
         return Cost(target, device.lut_size, *areas)

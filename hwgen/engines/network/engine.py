@@ -59,7 +59,7 @@ class NetworkEngine(Engine):
 
     def count(self, core: str, device: Target) -> Area:
         """With synthesis at its defaults, as a user would run it."""
-        return super().count(core, device.at_defaults)
+        return super().count(core, device.at_defaults.without_ram)
 
     def estimate(self, lut_size: int) -> int:
         return estimate_luts(on_ports(self.trees, self.interface.inputs), lut_size)
@@ -103,7 +103,7 @@ def _smallest_in_one_stage(
 ) -> Compiled:
     def counted(logic: Logic) -> tuple[int, Compiled]:
         interface, core = _pipelined(logic, classes, hardware, 1)
-        area = count_cells(core, interface.core_name, hardware.device.at_defaults)
+        area = count_cells(core, interface.core_name, hardware.device.at_defaults.without_ram)
         return area.luts, (interface, core)
 
     one, other = (

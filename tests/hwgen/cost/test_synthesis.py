@@ -85,5 +85,13 @@ def test_default_synthesis_hides_no_register_of_a_core():
     assert area.luts <= len(map_logic(design.integer_model).luts)
 
 
+def test_the_quicker_script_counts_the_same():
+    design, device = stairs(stages=2), TARGETS["xc7"]
+    for module in (design.core, "classifier_core"), (design.wrapper, "classifier", design.core):
+        verilog, top, *core = module
+        whole = count_cells(verilog, top, device, *core)
+        assert whole.luts and whole == count_cells(verilog, top, device.without_ram, *core)
+
+
 def test_slices_are_set_by_the_scarcer_cell():
     assert [TARGETS["xc7"].slices(*cells) for cells in ((9, 8), (4, 25), (0, 0))] == [3, 4, 0]
