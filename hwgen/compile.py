@@ -10,7 +10,8 @@ from treegate.hwgen.engines.registry import engine_for
 from treegate.hwgen.gateware.verilog import wrapper_verilog
 from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.ensemble import Trees, trees_of
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.options import Hardware
 

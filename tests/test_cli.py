@@ -30,9 +30,14 @@ def run(capsys):
             status = usage.code
         return status, *capsys.readouterr()
 
-    handler = signal.getsignal(signal.SIGTERM)
-    yield run
-    signal.signal(signal.SIGTERM, handler)
+    return run
+
+
+def test_a_command_leaves_the_signal_handlers_as_they_were(run):
+    stops = signal.SIGTERM, signal.SIGINT
+    before = list(map(signal.getsignal, stops))
+    assert run("synth", "no-such-bundle")[0] == 2
+    assert list(map(signal.getsignal, stops)) == before
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from treegate import compare
+from treegate import compare, rank_features, synthetic
 from treegate.options import MODELS
 from treegate.results.comparison import METRICS
 from treegate.stages import compare as comparison
@@ -52,6 +52,18 @@ def test_a_class_that_training_lacks_counts_as_missed():
     assert table["accuracy"].item() == pytest.approx((test["label"] != "c").mean())
 
 
+@pytest.mark.parametrize(("same_route", "best"), [(False, "IN_PKTS"), (True, "MIN_TTL")])
+def test_forward_selects_what_rank_does(same_route, best):
+    """One hop tells the classes apart without fail, but on another route it would not."""
+    is_attack = np.arange(400) % 2
+    packets = 1 + 9 * (is_attack ^ (np.arange(400) % 11 == 0))
+    table = synthetic(400)[["PROTOCOL", "TCP_FLAGS", "OUT_PKTS"]]
+    table = table.assign(MIN_TTL=63 - is_attack, IN_PKTS=packets, Label=is_attack)
+    options = {"label": "Label", "k": 1, "same_route": same_route}
+    compared = compare(table, **options, methods=["forward"], models=["tree"])
+    assert compared.selections["forward"] == rank_features(table, **options).top(1) == (best,)
+
+
 def test_without_lightgbm_the_default_leaves_out_its_filters(monkeypatch, caplog):
     assert "low-importance" in comparison.default_methods()
     monkeypatch.setattr(comparison, "find_spec", lambda name: None)
@@ -67,7 +79,6 @@ def test_without_lightgbm_the_default_leaves_out_its_filters(monkeypatch, caplog
         ({"models": ["odd"]}, "unknown model"),
         ({"k": 4}, "only 3 feature"),
         ({"rows": 0}, "one row"),
-        ({"same_route": True}, "takes no `same_route`"),
     ],
 )
 def test_refuses_bad_options(options, message):

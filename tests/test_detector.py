@@ -154,13 +154,20 @@ def test_a_manifest_that_misdescribes_its_detector_is_refused(built, tmp_path, e
         open_bundle(folder)
 
 
+def test_a_detector_option_is_refused_before_the_ranking(tmp_path, caplog):
+    caplog.set_level("INFO", "treegate")
+    for command in (treegate.build, treegate.sweep_features):
+        with pytest.raises(ValueError, match="`bus` sizes a detector"):
+            command(treegate.synthetic(200), tmp_path / "out", bus=8)
+    assert "looking for leaks" in caplog.text
+    assert "Ranking" not in caplog.text
+
+
 def test_what_has_no_detector_is_refused(built, captures, tmp_path):
     plain = cores.bundle(tmp_path / "plain", cores.stairs())
     assert "detector" not in json.loads((plain / "manifest.json").read_text())
     with pytest.raises(ValueError, match="not built from captures"):
         treegate.predict(plain, captures)
-    with pytest.raises(ValueError, match="`bus` sizes a detector"):
-        treegate.build(treegate.synthetic(200), tmp_path / "out", features=["MIN_TTL"], bus=8)
     with pytest.raises(ValueError, match="`idle` must be 0 or at most 1,800"):
         treegate.build(captures, tmp_path / "out", features=FEATURES, idle=2000)
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 import xgboost
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 import treegate
@@ -74,3 +76,14 @@ def test_data_that_does_not_fit_the_model_is_refused(tmp_path, columns, options,
     model = DecisionTreeClassifier().fit([[0, 0], [200, 0]], [0, 1])
     with pytest.raises(ValueError, match=cause):
         treegate.generate(model, pd.DataFrame(columns), tmp_path / "out", **options)
+
+
+def test_a_bundles_own_model_is_generated_on_text(tmp_path):
+    flows = pd.DataFrame({"proto": ["udp", "tcp", "gre", "arp"] * 5, "label": [0, 1, 0, 1] * 5})
+    encoded = make_pipeline(OrdinalEncoder(), DecisionTreeClassifier())
+    encoded.fit(flows[["proto"]], flows["label"])
+    first = treegate.generate(encoded, flows, tmp_path / "first", check=False)
+    again = treegate.generate(first.folder / "model.skops", flows[::-1], tmp_path, check=False)
+    assert again.design.verilog == first.design.verilog
+    with pytest.raises(ValueError, match="'proto' holds text such as 'udp', where numbers are"):
+        treegate.generate(first.design.model, flows, tmp_path, check=False)

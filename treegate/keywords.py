@@ -22,7 +22,6 @@ type Folder = str | os.PathLike[str]
 type Source = File | Sequence[File] | pd.DataFrame
 type Names = Sequence[str]
 type Numbers = Sequence[int]
-type Label = str | int | float | bool
 # A fitted model or a ranking, as an object or as its file's path.
 type ObjectOrFile = Any
 # A number of features, several, or text such as "1-20" or "4,8".

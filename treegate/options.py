@@ -13,11 +13,11 @@ from typing import Annotated, Literal, cast, get_args
 
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.limits import DEFAULT_BUS, DEFAULT_SLOTS, check_size
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.options import Hardware, TargetName
 from treegate.keywords import (
     File,
     Folder,
-    Label,
     Names,
     Numbers,
     ObjectOrFile,
@@ -314,8 +314,6 @@ class CompareOptions(DataOptions):
     def validate(self) -> None:
         if self.rows < 1 or not self.models:
             raise ValueError("a comparison needs at least one model, and one row to fit it on")
-        if self.same_route:
-            raise ValueError("a comparison uses every column as it is, so it takes no `same_route`")
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.plan import Plan, slot_for
 from treegate.hwgen.model.capacity import Capacity
 from treegate.hwgen.model.ensemble import Trees
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.limits import EngineName
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.ports import KINDS, Input
 
 MANIFEST = "manifest.json"

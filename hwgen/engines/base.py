@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from treegate.hwgen.cost.synthesis import Area, count_cells
 from treegate.hwgen.cost.targets import Target
 from treegate.hwgen.model.ensemble import Trees
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.options import Hardware
 

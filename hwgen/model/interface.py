@@ -13,11 +13,9 @@ from numpy.typing import NDArray
 from treegate.hwgen.model.capacity import Capacity
 from treegate.hwgen.model.integer import class_width
 from treegate.hwgen.model.limits import EngineName, check_user_width
-from treegate.hwgen.model.names import check_identifier
+from treegate.hwgen.model.names import Label, check_identifier
 from treegate.hwgen.model.ports import Input, Reading
 from treegate.hwgen.model.registers import BUS, GENERATION_WIDTH
-
-Label = str | int | float | bool
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 from treegate.hwgen.model.registers import BUS
 
+# A class, as the flows or the model name it.
+type Label = str | int | float | bool
+
 _KEYWORDS = """
     accept_on alias alignas alignof always always_comb always_ff always_latch and and_eq asm assert
     assign assume auto automatic before begin bind bins binsof bit bitand bitor bool break buf

@@ -71,6 +71,8 @@ def test_a_bundles_page_gives_its_figures(pages):
     matrix = re.search(r'(?s)id="confusion".*?</table>', text)[0]
     assert sum(map(int, re.findall(r">(\d+)</td>", matrix))) == figures["test_flows"]
     assert text.count("→") == figures["leaves"]
+    assert re.search(r"Slices, at least\D*(\d+)", text)[1] == str(figures["slices"])
+    assert f"at least | {figures['slices']} |" in page.with_name("README.md").read_text()
 
 
 def test_pages_fit_a_phone_and_a_desktop(pages, tmp_path):

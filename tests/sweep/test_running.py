@@ -57,7 +57,7 @@ def test_a_point_is_what_build_makes(flows, tmp_path, fits):
     point, built = sweep.point("2"), treegate.build(flows, tmp_path / "built", k=2, **options)
     assert list(point.features) == built.features
     assert (point.accuracy, point.luts) == (built.accuracy, built.luts)
-    assert point.flip_flops == built.cost.core.flip_flops
+    assert (point.flip_flops, point.slices) == (built.cost.core.flip_flops, built.cost.slices)
 
     kept = sweep.bundle("k2", tmp_path / "kept")
     assert not fits

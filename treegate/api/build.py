@@ -7,12 +7,11 @@ from treegate.options import BuildOptions
 from treegate.results.bundle import Result
 from treegate.results.origin import origin_of
 from treegate.stages.deliver import check_ready, deliver_trained
-from treegate.stages.fit import check_goals
 from treegate.stages.rank import choose_features
 from treegate.stages.read import load_flows
-from treegate.stages.train import check_training, train
+from treegate.stages.train import check_flows, check_training, train
 from treegate.stages.trials import other_folds
-from treegate.stages.within import hardware_of, hide_from_fusesoc, open_reloadable
+from treegate.stages.within import hardware_of, open_reloadable
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +39,8 @@ def build(options: BuildOptions) -> Result:
     dataset = load_flows(options)
     if not dataset.test_flows:
         log.warning("Too few flows to hold any out, so no accuracy is measured")
-    check_goals(dataset, options)
+    check_flows(dataset, options, running)
     features, ranking = choose_features(dataset, options, running)
     trained = train(dataset, features, options, running)
     others = list(other_folds(dataset, options, running))
-    result = deliver_trained(trained, dataset, options, origin, ranking, others)
-    if running:
-        hide_from_fusesoc(running, result.folder)
-    return result
+    return deliver_trained(trained, dataset, options, origin, ranking, others)

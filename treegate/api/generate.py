@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from treegate.hwgen.host.tools import prepare_early
 from treegate.keywords import keywords
 from treegate.options import GenerateOptions
 from treegate.results.bundle import Result
@@ -25,6 +26,7 @@ def generate(options: GenerateOptions) -> Result:
     `synth`, unless `check` is true. With `check=False`, nothing is verified or counted.
     """
     check_folder(options.output, options)
+    prepare_early("yosys")
     adopted = adopt(options)
     design = adopted.design
     draft = Result(Path(options.output), design, changed=adopted.changed if options.snap else None)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from treegate.hwgen.cost.targets import find_target
+from treegate.hwgen.host.tools import prepare_early
 from treegate.keywords import keywords
 from treegate.options import BuildOptions, SweepOptions
 from treegate.results.bundle import Result
@@ -33,6 +34,7 @@ def sweep_features(options: SweepOptions) -> Sweep:
     folder = None if options.output is None else Path(options.output)
     if folder:
         check_folder(folder)
+    prepare_early("yosys")
     jobs = plan_jobs(options)
     compared = [] if options.baselines is False else list(jobs.values())
     widest = jobs_on_all_features(compared)

@@ -10,13 +10,7 @@ from treegate.stages.adopt import adopt_within
 from treegate.stages.deliver import check_ready, deliver
 from treegate.stages.detect import measured_flows, read_captures
 from treegate.stages.read import read_inputs
-from treegate.stages.within import (
-    columns_of,
-    hardware_of,
-    hide_from_fusesoc,
-    open_reloadable,
-    update_folder,
-)
+from treegate.stages.within import columns_of, hardware_of, open_reloadable, update_folder
 
 
 @keywords(UpdateOptions)
@@ -37,14 +31,5 @@ def update(options: UpdateOptions) -> Result:
     check_ready(output, hardware, options.sim)
     flows = () if options.data is None else read_inputs(options.data, design.interface, options)
     draft = Result(Path(output), design, supply=running.figures.get("supply"))
-    result = deliver(
-        draft,
-        columns_of(running),
-        flows,
-        hardware,
-        options.sim,
-        running.design,
-        captures=captures or (),
-    )
-    hide_from_fusesoc(running, result.folder)
-    return result
+    columns = columns_of(running)
+    return deliver(draft, columns, flows, hardware, options.sim, running, captures=captures or ())

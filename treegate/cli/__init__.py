@@ -17,16 +17,18 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, by default the process's own, and give its exit status."""
     stops: list[int] = []
 
     def stop(number: int, _: object) -> None:
         stops.append(number)
         raise KeyboardInterrupt
 
+    earlier = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     try:
         # A polite kill unwinds as Ctrl-C does, which removes temporary files.
         signal.signal(signal.SIGTERM, stop)
-        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        if earlier[signal.SIGINT] != signal.SIG_IGN:
             signal.signal(signal.SIGINT, stop)
         return _run(arguments)
     except (Exception, KeyboardInterrupt) as error:
@@ -40,6 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         complain(_cause(error))
         return _BAD_INPUT
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _run(arguments: Sequence[str] | None) -> int:

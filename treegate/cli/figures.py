@@ -50,13 +50,13 @@ def _means(
     heading: str, groups: Sequence[Group[Point]] | Sequence[Group[Baseline]], found: Sweep
 ) -> list[str]:
     styles = dict.fromkeys(("accuracy", "balanced_accuracy", "novel_accuracy"), ".2%")
-    styles |= {"mcc": ".3f", "luts": ",.0f"}
+    styles |= {"mcc": ".3f", "luts": ",.0f", "slices": ",.0f"}
     rows = [
         [group.name + " *" * (group in found.front)]
         + [_shown(group.over_runs(figure), style) for figure, style in styles.items()]
         for group in groups
     ]
-    header = (heading, "Accuracy", "Balanced", "New flows", "MCC", found.lut_unit)
+    header = (heading, "Accuracy", "Balanced", "New flows", "MCC", found.lut_unit, "Slices")
     return table(header, rows, len(styles))
 
 
@@ -99,6 +99,7 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
         **{name: percent(rate) for name, rate in rates.items()},
         "Leaves": point.leaves,
         found.lut_unit: point.luts,
+        "Slices": "-" if point.slices is None else point.slices,
         "FFs": "-" if point.flip_flops is None else point.flip_flops,
         **({"RAMs": point.block_rams} if any(p.block_rams for p in found.points) else {}),
         "Clocks": point.latency,

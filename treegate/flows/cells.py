@@ -132,6 +132,11 @@ def parse(cells: Cells) -> tuple[NDArray[Any], NDArray[np.bool_]]:
 def numbers(cells: Cells, column: str, file: str, rows_before: int) -> NDArray[np.float64]:
     """The cells as correctly rounded float64. The other arguments say where a word was found."""
     values, is_word = parse(cells)
+    if is_word.any() and not any(map(NUMERAL.match, cells.dictionary.to_pylist())):
+        word = quoted(cells[int(is_word.argmax())].as_py())
+        raise ValueError(
+            f"{file}: column {quoted(column)} holds text such as {word}, where numbers are needed"
+        )
     if is_word.any():
         raise ValueError(not_a_number(cells, is_word, column, file, rows_before))
     return values.astype(np.float64)

@@ -17,7 +17,8 @@ from treegate.flows.leaks import role_by_text
 from treegate.flows.names import quoted
 from treegate.flows.pairs import packed_pairs
 from treegate.flows.store import Store
-from treegate.flows.values import LARGEST, Behaviour, Feature
+from treegate.flows.values import Behaviour, Feature
+from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.ports import CODES, GAP, category_codes
 
 MOST_CATEGORIES = 10_000
@@ -73,7 +74,8 @@ def profile(
             )
     if not filled:
         return Profile(None, "empty in every training flow")
-    low, high = np.clip([low, high], -LARGEST, LARGEST).tolist() if low <= high else (0.0, 0.0)
+    ends = [low, high] if low <= high else [0.0, 0.0]  # a column may hold only infinities
+    low, high = np.clip(ends, -FLOAT32_MAX, FLOAT32_MAX).tolist()
     width, warnings = known.width if whole else None, []
     if width and not (low >= 0 and high < 2**width):
         warnings.append(
@@ -148,7 +150,7 @@ def encode(run: Cells, feature: Feature, rows: NDArray[Any] | slice) -> NDArray[
         return category_codes(feature.categories, spellings)[indices[rows]]
     values = parse(run, feature.behaviour)[0][rows].astype(np.float64)
     # One zero and one NaN, so that equal rows are equal bit for bit.
-    return np.where(np.isnan(values), np.nan, np.clip(values, -LARGEST, LARGEST) + 0.0)
+    return np.where(np.isnan(values), np.nan, np.clip(values, -FLOAT32_MAX, FLOAT32_MAX) + 0.0)
 
 
 def gather(store: Store, feature: Feature, rows: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -11,7 +11,6 @@ type Behaviour = Literal["ttl", "tcp-flags", "tos", "code-pair"]
 # The bits that Explicit Congestion Notification (RFC 3168) sets: ECE and CWR among TCP's flags,
 # and the low two of IP's type of service.
 _ECN_BITS = {"tcp-flags": 0xC0, "tos": 0x03}
-LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)

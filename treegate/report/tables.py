@@ -26,15 +26,16 @@ def sweep_tables(sweep: Sweep) -> bytes:
 def _points(sweep: Sweep) -> Table:
     def cells(group: Group[Point] | Group[Baseline]) -> list[Number]:
         rates = [Number(group.over_runs(figure)) for figure in _RATES.values()]
-        mcc, luts = Number(group.over_runs("mcc"), 3, 1), Number(group.over_runs("luts"), 0, 1)
-        return [_count(group.points[0].k), *rates, mcc, luts]
+        mcc = Number(group.over_runs("mcc"), places=3, scale=1)
+        size = [Number(group.over_runs(cells), places=0, scale=1) for cells in ("luts", "slices")]
+        return [_count(group.points[0].k), *rates, mcc, *size]
 
     caption = f"Cores for {sweep.target} with k features; rates in %. {sweep.method}"
     if sweep.baselines:
         caption += " The rows named sklearn are plain scikit-learn trees."
     groups: list[Group[Point] | Group[Baseline]] = [*sweep.groups, *sweep.yardsticks]
     rows = [(group.name, cells(group)) for group in groups]
-    return Table(caption, ["Model", "k", *_RATES, "MCC", sweep.lut_unit], rows)
+    return Table(caption, ["Model", "k", *_RATES, "MCC", sweep.lut_unit, "Slices"], rows)
 
 
 def _recall(sweep: Sweep) -> Iterator[Table]:

@@ -11,7 +11,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import describe
 from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.handoff.files import image_name
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.tree import LEAF
 from treegate.records import Record

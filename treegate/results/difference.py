@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treegate.hwgen.handoff.text import printable
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.names import Label
 from treegate.records import Record
 from treegate.results.verification import Value, flow_text
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from treegate.keywords import Label
+from treegate.hwgen.model.names import Label
 from treegate.records import Record
 from treegate.results.means import Mean, mean_of, times_chosen
 from treegate.results.scores import Scores, attack_class
@@ -15,7 +15,7 @@ from treegate.results.scores import Scores, attack_class
 # The figures that a group gives as means.
 AVERAGED = (
     "accuracy", "balanced_accuracy", "mcc", "novel_accuracy", "macro_f1", "precision", "recall",
-    "false_alarms", "luts",
+    "false_alarms", "luts", "slices",
 )  # fmt: skip
 
 
@@ -96,6 +96,7 @@ class Point(Tested, Setting):
     luts: int
     estimated: bool
     flip_flops: int | None
+    slices: int | None
     block_rams: int | None
     latency: int
     software_flows_per_second: int
@@ -111,13 +112,14 @@ class Point(Tested, Setting):
 class Baseline(Tested):
     """What points are compared with: a core on every feature, or a plain scikit-learn tree.
 
-    Its name is `all`, `sklearn-all`, or as in `sklearn-k8`. A plain tree has no `luts`.
+    Its name is `all`, `sklearn-all`, or as in `sklearn-k8`. A plain tree has no `luts` or `slices`.
     """
 
     k: int
     seed: int
     fold: int
     luts: int | None
+    slices: int | None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.names import Label
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import pandas as pd
 
 from treegate.flows.names import listed
 from treegate.flows.splits import Split
-from treegate.keywords import Folder, Label
+from treegate.hwgen.model.names import Label
+from treegate.keywords import Folder
 from treegate.records import Record
 from treegate.results.bundle import Result
 from treegate.results.means import times_chosen

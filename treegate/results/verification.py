@@ -6,7 +6,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from treegate.hwgen.handoff.text import printable
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.names import Label
 from treegate.records import Record
 from treegate.sim.checks import Check
 from treegate.sim.directed import Coverage

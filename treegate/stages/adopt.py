@@ -35,7 +35,7 @@ from treegate.stages.naming import source_names
 from treegate.stages.pairs import check_pairs, packed_columns, pairs_of
 from treegate.stages.ports import with_widths
 from treegate.stages.read import check_not_captures, read_columns
-from treegate.stages.within import check_codes, columns_of, design_within
+from treegate.stages.within import bundled_ports, check_codes, columns_of, design_within
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,8 @@ def translate(
     header = column_names(options.data, **reading)
     names = source_names(original, options.features, header, "the data")
     sources = dict(zip(names, original.sources.values(), strict=True))
-    is_text = {name: source.is_text for name, source in sources.items()}
+    coded = _bundled_categories(options.model, names)
+    is_text = {name: source.is_text or name in coded for name, source in sources.items()}
     codable = [name for name in names if sources[name].is_categorical and not is_text[name]]
     codable.sort(key=lambda name: len(sources[name].named))
     nodes = sum(len(member.tree.left) for member in original.members)
@@ -109,7 +110,9 @@ def translate(
     while True:
         flows = _distinct(options.data, is_text, pairs, options)
         columns = _described(flows.table, options.nullable, widths)
-        columns = [replace(column, is_pair=column.name in pairs) for column in columns]
+        columns = [
+            replace(c, is_pair=c.name in pairs, categories=coded.get(c.name, ())) for c in columns
+        ]
         columns = with_widths(columns, options.width, header)
         try:
             return _checked(original, columns, flows, options.snap, small if codable else MAX_NODES)
@@ -143,6 +146,13 @@ def adopt_within(running: Bundle, options: UpdateOptions) -> Design:
     (tree,) = _checked(original, columns, flows, cheap=False, fixed=True).trees
     check_pairs(options.model, tree, columns)
     return design_within(running, tree, original.classes.tolist(), names)
+
+
+def _bundled_categories(model: ObjectOrFile, names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+    """A bundle's own model takes text as codes. Its manifest gives each such column's words."""
+    ports = bundled_ports(model)
+    found = match(names, [name for name, port in ports.items() if port.is_text])
+    return {name: ports[feature].categories for name, feature in found.items()}
 
 
 def _imported(model: ObjectOrFile) -> Imported:

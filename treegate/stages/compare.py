@@ -16,11 +16,13 @@ from treegate.rank.base import Size, check_size
 from treegate.rank.elimination import fit_model
 from treegate.rank.jobs import run
 from treegate.rank.sample import Floats, Indices, Sample
+from treegate.rank.search import SetSelector
 from treegate.rank.validation import roc_auc
 from treegate.results.comparison import METRICS, Compared
 from treegate.results.scores import attack_class
 from treegate.stages.rank import selector_for
 from treegate.stages.score import coded
+from treegate.stages.view import view_of
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ type Selections = Mapping[str, tuple[int, ...]]
 
 
 def select(dataset: Dataset, sample: Rows, methods: Sequence[str] | None, k: Size) -> Selections:
-    """All the features, and then each method's choice of them."""
+    """All the features, and then each method's choice of them, as `rank` would make it."""
     if k not in ("auto", "paper"):
         check_size(k, len(dataset.features), 0)
     selectors = {}
@@ -45,7 +47,10 @@ def select(dataset: Dataset, sample: Rows, methods: Sequence[str] | None, k: Siz
     selections = {ALL: tuple(range(len(dataset.features)))}
     for name, selector in selectors.items():
         log.info("Selecting by %s", name)
-        selector.set_params(k=k).fit(sample.X, sample.y, sample.weight, sample.unit)
+        rows = sample
+        if isinstance(selector, SetSelector):  # the papers' methods take the columns as they are
+            rows = view_of(sample, dataset.features, dataset.seed, merged=False).seen
+        selector.set_params(k=k).fit(rows.X, rows.y, rows.weight, rows.unit, rows.subclass)
         selections[name] = tuple(selector.order_[: selector.k_].tolist())
     return selections
 

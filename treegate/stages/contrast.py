@@ -19,7 +19,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import Detector
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.model.formats import FLOAT32_MAX
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.ports import Reading
 from treegate.keywords import Source
 from treegate.options import DiffOptions

@@ -8,9 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from treegate.flows import Dataset
-from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
-from treegate.hwgen.bundle.store import MODEL, check_same_name, write_bundle
+from treegate.hwgen.bundle.store import MODEL, Bundle, check_same_name, write_bundle
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.host.folder import check_replaceable
 from treegate.hwgen.host.tools import prepare_early, together
@@ -33,7 +32,7 @@ from treegate.stages.ports import saturating
 from treegate.stages.score import held_out
 from treegate.stages.train import Trained
 from treegate.stages.trials import trials_of
-from treegate.stages.within import features_within
+from treegate.stages.within import features_within, hide_from_fusesoc
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ def deliver(
     flows: Iterable[pd.DataFrame],
     hardware: Hardware,
     sim: Simulator | None,
-    running: Design | None = None,
+    running: Bundle | None = None,
     count: bool = True,
     captures: Captures = (),
 ) -> Result:
@@ -68,21 +67,22 @@ def deliver(
     cost is then that core's, whose count is as a rule in the cache.
     A detector is also verified on `captures`.
     """
+    built = running.design if running else None
 
     def verified() -> Verification:
-        verification = check_design(
-            draft.design, flows, sim=sim, running=running, captures=captures
-        )
+        verification = check_design(draft.design, flows, sim=sim, running=built, captures=captures)
         log.info("Waiting for synthesis")
         return verification
 
-    counted, timing = running or draft.design, hardware.mhz is not None
+    counted, timing = built or draft.design, hardware.mhz is not None
     verification, cost = together(
         verified, lambda: measure(counted, hardware.target, timing) if count else None
     )
     result = replace(draft, cost=cost, verification=verification)
     if result.passed:
         write_result(result, columns)
+        if running:
+            hide_from_fusesoc(running, result.folder)
     return result
 
 
@@ -96,7 +96,7 @@ def deliver_trained(
 ) -> Result:
     """Deliver a fitted design, verified on the data set's held-out flows."""
     if trained.running:
-        chosen = features_within(dataset, trained.running.interface)
+        chosen = features_within(dataset, trained.running.design.interface)
     else:
         chosen = dataset.select(column.name for column in trained.columns)
     names = {feature.name for feature in chosen}

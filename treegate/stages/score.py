@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.flows.keys import fingerprints
-from treegate.flows.values import LARGEST
 from treegate.hwgen.bundle.design import Design
-from treegate.hwgen.model.interface import Label
+from treegate.hwgen.model.formats import FLOAT32_MAX
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.ports import category_codes
 from treegate.results.scores import Scores
 
@@ -103,7 +103,7 @@ def coded(features: Sequence[Feature], batch: pd.DataFrame) -> Coded:
         category_codes(f.categories, batch[f.name]) if f.kind == "category" else batch[f.name]
         for f in features
     ]
-    return np.column_stack(columns).astype(np.float64).clip(-LARGEST, LARGEST)
+    return np.column_stack(columns).astype(np.float64).clip(-FLOAT32_MAX, FLOAT32_MAX)
 
 
 def _port_names(design: Design, features: Sequence[Feature]) -> dict[str, str]:

@@ -21,7 +21,7 @@ from treegate.hwgen.model.quantize import Column
 from treegate.options import TrainOptions
 from treegate.results.scores import Scores
 from treegate.stages.detect import add_detector, check_detector
-from treegate.stages.fit import Fitted, fit_trees
+from treegate.stages.fit import Fitted, check_goals, fit_trees
 from treegate.stages.goals import missed_in_training
 from treegate.stages.pace import within_budget_at_rate
 from treegate.stages.ports import column_of, with_widths
@@ -42,7 +42,7 @@ class Trained:
     design: Design
     columns: tuple[Column, ...]
     scores: Scores | None
-    running: Design | None = None
+    running: Bundle | None = None
     training_accuracy: float | None = None
     trade_off: tuple[OperatingPoint, ...] = ()
 
@@ -53,6 +53,12 @@ def check_training(options: TrainOptions) -> None:
     engine_for(options).check_model(size, options.max_luts)
 
 
+def check_flows(dataset: Dataset, options: TrainOptions, within: Bundle | None = None) -> None:
+    """Refuse goals or a detector that these flows do not allow, before they are ranked."""
+    check_goals(dataset, options)
+    check_detector(dataset, options, within.design if within else None)
+
+
 def train(
     dataset: Dataset,
     features: Sequence[Feature],
@@ -61,10 +67,9 @@ def train(
 ) -> Trained:
     """Fit a tree on the features, compile it, and score it on the held-out flows.
 
-    `within` is a reloadable bundle whose ports and capacity the tree must keep to.
+    `within` is a reloadable bundle whose ports and capacity the tree must keep to. The options are
+    to have passed `check_training` and `check_flows`.
     """
-    check_training(options)
-    check_detector(dataset, options, within.design if within else None)
     known = [*(feature.name for feature in dataset.features), *dataset.left_out]
     if within is None:
         columns = with_widths(list(map(column_of, features)), options.width, known)
@@ -103,9 +108,9 @@ def train(
         replace(feature, categories=column.categories)
         for feature, column in zip(features, fitted.columns, strict=True)
     ]
-    scores, running = score(design, dataset, recoded, rows), within.design if within else None
+    scores = score(design, dataset, recoded, rows)
     right = float(np.average(_is_right(design, dataset, rows), weights=rows.weight))
-    return Trained(design, fitted.columns, scores, running, right, fitted.trade_off)
+    return Trained(design, fitted.columns, scores, within, right, fitted.trade_off)
 
 
 def _is_right(design: Design, dataset: Dataset, rows: Rows) -> NDArray[np.bool_]:

@@ -18,7 +18,8 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.manifest import MANIFEST
 from treegate.hwgen.bundle.store import MODEL, Bundle, open_bundle
 from treegate.hwgen.compile import compile_within
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.quantize import Column, column_for
 from treegate.hwgen.model.registers import checksum
@@ -48,7 +49,7 @@ def update_folder(running: Bundle, design: Design) -> Path:
 def hide_from_fusesoc(running: Bundle, folder: Path) -> None:
     """FuseSoC searches subfolders, and would take a bundle inside the running one in its place."""
     outer, inner = running.folder.resolve(), folder.resolve()
-    if inner.is_relative_to(outer) and inner.exists():
+    if inner.is_relative_to(outer):
         (outer / inner.relative_to(outer).parts[0] / "FUSESOC_IGNORE").touch()
 
 

@@ -42,7 +42,7 @@ def baselines_of(jobs: Iterable[Job], widest: Sequence[Job], found: Outcomes) ->
             log.warning("Skipped the core on all features: %s", outcome)
             continue
         assert outcome.trained.scores
-        size = {name: outcome.figures[name] for name in ("leaves", "luts")}
+        size = {name: outcome.figures[name] for name in ("leaves", "luts", "slices")}
         yield _baseline(ALL, job, rates_of(outcome.trained.scores) | size)
 
     log.info("Fitting plain trees")
@@ -79,4 +79,4 @@ def _plain_tree(flows: Dataset, names: Sequence[str]) -> dict[str, Any]:
     with np.errstate(all="ignore"):  # its check for infinities sums the rows in float32
         tree.fit(rows.X, rows.y, rows.weight)
         scores = score_model(partial(coded, features), tree.predict, labels, flows, features, rows)
-    return rates_of(scores) | {"leaves": int(tree.get_n_leaves()), "luts": None}
+    return rates_of(scores) | {"leaves": int(tree.get_n_leaves()), "luts": None, "slices": None}

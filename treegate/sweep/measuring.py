@@ -66,10 +66,12 @@ def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing:
 
 def _cost(design: Design, device: Target, estimate: bool, timing: bool) -> dict[str, Any]:
     if estimate:
-        unknown = dict.fromkeys(("flip_flops", "block_rams", "mhz"))
+        unknown = dict.fromkeys(("flip_flops", "slices", "block_rams", "mhz"))
         return {"luts": design.engine.estimate(device.lut_size), "estimated": True, **unknown}
     mhz = clock_rate(design.core, design.interface.core_name, device) if timing else None
-    return {**asdict(design.engine.count(design.core, device)), "estimated": False, "mhz": mhz}
+    area = design.engine.count(design.core, device)
+    slices = device.slices(area.luts, area.flip_flops)
+    return {**asdict(area), "slices": slices, "estimated": False, "mhz": mhz}
 
 
 def _detector_cost(design: Design, device: Target, estimate: bool) -> dict[str, int]:

@@ -15,8 +15,8 @@ from treegate.options import RankOptions, SweepOptions, TrainOptions
 from treegate.rank.jobs import results_of
 from treegate.results.points import Point, Setting, names_of, rates_of
 from treegate.results.ranking import Ranking
-from treegate.stages.fit import check_goals
 from treegate.stages.folds import each_fold, load_for_folds
+from treegate.stages.train import check_flows
 from treegate.sweep import cache
 from treegate.sweep.measuring import Extract, Measured, measure_point
 from treegate.sweep.plan import at_point, axis, check_count, parse_sizes, possible_sizes, with_folds
@@ -107,7 +107,7 @@ def _jobs(options: SweepOptions) -> Iterator[Job]:
     seeded = (at_point(options, seed=seed) for seed in axis(options, "seed"))
     for run, dataset in chain.from_iterable(each_fold(flows, each) for each in seeded):
         data = cache.data_key(content, run)
-        check_goals(dataset, options)
+        check_flows(dataset, options)
         required = dataset.select(options.require)
         sizes = possible_sizes(sizes, len({*dataset.features, *required}), len(required))
         check_count(options, len(sizes))

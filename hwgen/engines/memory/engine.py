@@ -16,7 +16,8 @@ from treegate.hwgen.gateware.verilog import core_verilog
 from treegate.hwgen.model.capacity import MAX_LEVELS, CapacityError, with_room
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.integer import integer_model
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.quantize import Column, choose_inputs, thresholds_of
 from treegate.hwgen.model.tree import Tree
 from treegate.hwgen.options import Hardware

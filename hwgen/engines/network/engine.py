@@ -18,8 +18,9 @@ from treegate.hwgen.host.tools import together
 from treegate.hwgen.logic.network import Logic, map_logic, pipeline
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
-from treegate.hwgen.model.interface import Interface, Label
+from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.limits import MAX_STAGES
+from treegate.hwgen.model.names import Label
 from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.options import Hardware
 
