@@ -21,6 +21,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from treegate import flows
+from treegate.flows.tables import first_table
+from treegate.options import ReadOptions
 
 ROWS_A_FILE = 760_000
 MOST_READING_RATIO = 1.5
@@ -65,7 +67,7 @@ def arrow_reads(files: list[str]) -> str:
 
 
 def treegate_reads(files: list[str]) -> str:
-    columns = {name: name in TEXT for name in flows.column_names(files)}
+    columns = {name: name in TEXT for name in first_table(files, ReadOptions()).columns}
     return f"{sum(map(len, flows.read(files, columns))):,} rows, as DataFrames"
 
 

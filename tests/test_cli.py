@@ -184,7 +184,7 @@ def test_an_interrupt_while_the_arguments_are_read_is_one_too(monkeypatch):
 def test_a_failed_check_fails_though_nobody_reads_the_output():
     program = (
         "from treegate.cli import commands, main, terminal\n"
-        "commands.run = lambda _: terminal.Outcome(dict, lambda: ['FAILED'], passed=False)\n"
+        "commands.run = lambda _: terminal.Reply(dict, lambda: ['FAILED'], passed=False)\n"
         "raise SystemExit(main(['verify', 'out']))"
     )
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:

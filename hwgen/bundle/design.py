@@ -16,6 +16,7 @@ from treegate.hwgen.model.ensemble import Trees, trees_of
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel, on_ports
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.names import class_constants
+from treegate.hwgen.model.needs import Need, needs_of
 from treegate.hwgen.model.tree import Tree, class_indices, from_sklearn
 
 
@@ -77,6 +78,22 @@ class Design:
     @cached_property
     def integer_model(self) -> IntegerModel | IntegerEnsemble:
         return on_ports(self.trees, self.interface.inputs)
+
+    @property
+    def leaves(self) -> int:
+        """Of all the trees together."""
+        return sum(tree.leaves for tree in self.trees)
+
+    @property
+    def tests(self) -> list[int]:
+        """For each input, how many nodes test it."""
+        inputs = range(len(self.interface.inputs))
+        return [sum(len(tree.tests_of(index)) for tree in self.trees) for index in inputs]
+
+    @cached_property
+    def needs(self) -> tuple[Need, ...]:
+        """How much of each input the model needs."""
+        return needs_of(self.integer_model)
 
     @cached_property
     def engine(self) -> Engine:

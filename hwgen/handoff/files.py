@@ -14,7 +14,6 @@ from treegate.hwgen.handoff.text import c_string, markdown
 from treegate.hwgen.handoff.vectors import write_vectors
 from treegate.hwgen.model.integer import IntegerEnsemble, IntegerModel
 from treegate.hwgen.model.interface import Interface
-from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.ports import GAP, GAPS
 from treegate.hwgen.model.ports.categories import SPACES
 from treegate.hwgen.model.registers import Register, Status, checksum
@@ -62,9 +61,7 @@ def handoff_files(
     given = set(verdicts.tolist() if len(design.trees) == 1 else range(len(interface.classes)))
     period = f"{1000 / min(_ROUTED_SHARE * (figures.get('mhz') or np.inf), USUAL_MHZ):.3f}"
     texts = {
-        "data_sheet": fill(
-            "README.md", needs=needs_of(design.integer_model), figures=figures, given=given
-        ),
+        "data_sheet": fill("README.md", needs=design.needs, figures=figures, given=given),
         "header": fill("header.h", **_tables(design.integer_model), **_text_rules(interface)),
         "bench": fill("bench.v", count=len(golden)),
         "vectors": write_vectors(interface, golden, verdicts),

@@ -90,7 +90,8 @@ def _library_of(path: Path, start: bytes) -> str:
     if start.lstrip().startswith((b"{", b"[")):
         keys = _top_keys(path)
         found = [other for key, other in _OTHER_JSON.items() if key in keys]
-    for name, advice in found:
+    if found:
+        name, advice = found[0]
         raise ValueError(f"{path} is {name}; {advice}")
     for magic, library in ((b"{", "xgboost"), (b"tree", "lightgbm"), (b"\x08", "onnx")):
         if start.startswith(magic):

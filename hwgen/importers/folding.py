@@ -18,11 +18,11 @@ from treegate.hwgen.importers.derived import TO_FLOAT32, Derived, Floats
 from treegate.hwgen.importers.imported import Imported, Member
 from treegate.hwgen.importers.ties import settled
 from treegate.hwgen.importers.words import Vocabulary, coded
-from treegate.hwgen.model.ensemble import Trees, check_size, rounded
+from treegate.hwgen.model.ensemble import Trees, check_model_size, rounded
 from treegate.hwgen.model.formats import FLOAT32_MAX
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.sets import SetTest, lower_sets
-from treegate.hwgen.model.tree import LEAF, MAX_NODES
+from treegate.hwgen.model.tree import LEAF, MAX_NODES, Tree
 
 # Fraction bits of an ensemble's leaf values.
 _FEWEST_BITS, _FEWEST_CHEAP_BITS = 16, -4
@@ -67,7 +67,7 @@ class Folded:
         for tree, sets in members:
             trees.append(lower_sets(tree, sets, gaps, most_nodes - nodes))
             nodes += len(trees[-1].left)
-        check_size(len(trees), nodes, len(self.original.classes))
+        check_model_size(len(trees), nodes, len(self.original.classes))
         return tuple(trees)
 
 
@@ -88,12 +88,17 @@ def fold(
     columns = list(columns)
     for place, vocabulary in words.items():
         members, columns[place] = coded(members, place, columns[place], vocabulary, fixed)
-    for tree, _ in () if fixed else members:
-        only_gaps = (tree.left != LEAF) & ~(np.abs(tree.threshold) < FLOAT32_MAX)
-        parts_gaps = only_gaps & (tree.missing_left != (tree.threshold > 0))
-        for place in tree.feature[parts_gaps].tolist():
+    if not fixed:
+        for place in {place for tree, _ in members for place in _tested_for_gaps(tree)}:
             columns[place] = replace(columns[place], gaps=True)
     return Folded(original, members, columns)
+
+
+def _tested_for_gaps(tree: Tree) -> list[int]:
+    """The feature of each test that sends every number one way, and a gap the other."""
+    splits_none = (tree.left != LEAF) & ~(np.abs(tree.threshold) < FLOAT32_MAX)
+    parts_gaps = splits_none & (tree.missing_left != (tree.threshold > 0))
+    return list(tree.feature[parts_gaps].tolist())
 
 
 def _on_sources(
@@ -132,10 +137,10 @@ def _on_sources(
         on_source = cache(cells.test)
         for number, node, test in nodes:
             raw, gaps_left[number][node] = on_source(test, bool(gaps_left[number][node]))
-            if place in words or len(raw.cuts) > raw.starts_left:
+            if place in words or raw.threshold is None:
                 thresholds[number][node], sets[number][node] = 0, raw
             else:
-                thresholds[number][node] = (*raw.cuts, np.inf if raw.starts_left else -np.inf)[0]
+                thresholds[number][node] = raw.threshold
     members = []
     for at, (tree, _) in enumerate(original.members):
         feature_now = places[np.where(tree.left == LEAF, 0, tree.feature)]
@@ -181,8 +186,8 @@ def _likely_values(cuts: Floats, values: Floats) -> Floats:
 
     A threshold halfway between 0.29 and 0.31 is within rounding of the 0.3 that a later flow has.
     """
-    for decimals in range(1, _MOST_DECIMALS + 1) if len(values) else ():
-        if np.array_equal(values.round(decimals), values):
+    for decimals in range(1, _MOST_DECIMALS + 1):
+        if len(values) and np.array_equal(values.round(decimals), values):
             others = cuts.round(decimals)
             return np.union1d(values, others[~np.isin(np.float32(others), np.float32(values))])
     return values

@@ -29,7 +29,7 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class RawColumn:
     """A raw column that reaches the trees. `steps` are all those that name its values.
 
     If it `is_categorical`, all values that they do not name are alike to the model.
@@ -77,7 +77,7 @@ class Imported:
             check_tree(member.tree, len(self.columns), len(self.classes))
 
     @cached_property
-    def sources(self) -> dict[int, Source]:
+    def sources(self) -> dict[int, RawColumn]:
         """The raw columns that reach the trees, by number and in order. Each gets a port."""
         steps: dict[int, dict[Replace | Lookup, None]] = {}
         ordered = set()
@@ -85,7 +85,7 @@ class Imported:
             steps.setdefault(column.source, {}).update(dict.fromkeys(column.naming_steps))
             if not any(isinstance(step, Lookup) for step in column.naming_steps):
                 ordered.add(column.source)
-        return {n: Source(tuple(steps[n]), n not in ordered) for n in sorted(steps)}
+        return {n: RawColumn(tuple(steps[n]), n not in ordered) for n in sorted(steps)}
 
     def table(self, values: Mapping[int, NDArray[Any]], length: int) -> Any:
         """Flows as the library takes them, from the `values` of raw columns by number.
@@ -161,7 +161,7 @@ def margin_shares(value: ArrayLike, column: int, columns: int) -> NDArray[np.flo
     """Shares for nodes that add to one of `columns` margins. A lone one is the second class's."""
     value = np.asarray(value, dtype=np.float64)
     shares = np.zeros((len(value), max(columns, 2)))
-    shares[:, column + (columns == 1)] = value
+    shares[:, 1 if columns == 1 else column] = value
     return shares
 
 

@@ -16,7 +16,9 @@ from treegate.hwgen.importers.derived import Replace, as_they_are
 from treegate.hwgen.importers.imported import Imported
 from treegate.hwgen.importers.scikit import IMPORTERS
 from treegate.hwgen.importers.steps import Tracer
-from treegate.hwgen.model.ensemble import check_size
+from treegate.hwgen.model.ensemble import check_model_size
+
+CATBOOST_ADVICE = "export it with save_model(PATH, format='onnx')"
 
 
 def import_model(model: Any) -> Imported:
@@ -28,7 +30,7 @@ def import_model(model: Any) -> Imported:
             f"the {type(model).__name__} is not fitted, or is damaged: {error}"
         ) from error
     nodes = sum(len(member.tree.left) for member in imported.members)
-    check_size(len(imported.members), nodes, len(imported.classes))
+    check_model_size(len(imported.members), nodes, len(imported.classes))
     return replace(imported, classes=_plain_classes(imported.classes))
 
 
@@ -66,9 +68,6 @@ def _imported(model: Any) -> Imported:
         f"treegate takes classification trees, forests and boosted trees, "
         f"not a {type(model).__name__}"
     )
-
-
-CATBOOST_ADVICE = "export it with save_model(PATH, format='onnx')"
 
 
 def _library(model: Any) -> str:

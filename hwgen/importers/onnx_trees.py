@@ -14,7 +14,7 @@ from treegate.hwgen.importers.imported import (
     renumbered,
     unsupported,
 )
-from treegate.hwgen.model.ensemble import check_size
+from treegate.hwgen.model.ensemble import check_model_size
 from treegate.hwgen.model.sets import SetTest
 from treegate.hwgen.model.tree import LEAF
 
@@ -48,7 +48,7 @@ def from_classifier(operator: dict[str, Any], classes: int) -> Forest:
         return list(map(float, operator.get(f"{name}_as_tensor", operator.get(name, []))))
 
     trees, modes = operator["nodes_treeids"], operator["nodes_modes"]
-    check_size(len(set(trees)), len(trees), classes)
+    check_model_size(len(set(trees)), len(trees), classes)
     gaps = operator.get("nodes_missing_value_tracks_true") or [0] * len(trees)
     branches, roots = {}, dict[int, Any]()
     for at, (tree, value) in enumerate(zip(trees, numbers("nodes_values"), strict=True)):
@@ -92,7 +92,7 @@ def from_ensemble(operator: dict[str, Any]) -> Forest:
     if targets == 1 and transform != _LOGISTIC:
         raise unsupported("a single score that is no logistic probability, as a regressor does")
     modes = [_MODES[mode] for mode in operator["nodes_modes"]]
-    check_size(len(operator["tree_roots"]), len(modes), targets)
+    check_model_size(len(operator["tree_roots"]), len(modes), targets)
     gaps = operator.get("nodes_missing_value_tracks_true") or [0] * len(modes)
     listed = np.asarray(operator.get("membership_values", []), dtype=np.float64)
     sets = iter(np.split(listed, np.flatnonzero(np.isnan(listed))))

@@ -70,7 +70,7 @@ def _member(model: Any, columns: Sequence[Derived]) -> Member:
     tree, nodes = read_nodes(model.tree_), model.tree_.__getstate__()["nodes"]
     sets = {}
     for node in np.flatnonzero((nodes["split_kind"] > 0) & (tree.left != LEAF)).tolist():
-        encoder = (*columns[tree.feature[node]].steps, None)[0]
+        encoder = next(iter(columns[tree.feature[node]].steps), None)
         if not isinstance(encoder, Lookup):
             raise ValueError("the model is damaged: it tests a number for categories")
         codes, words = np.arange(len(encoder.keys)), nodes["left_cat_bitset"][node]
@@ -90,7 +90,7 @@ def _bits(words: NDArray[np.uint32]) -> NDArray[np.bool_]:
 def _mixed(words: NDArray[np.uint32]) -> NDArray[np.uint32]:
     """The hash lowbias32, by which an extra tree parts categories."""
     for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
-        words = (words ^ words >> np.uint32(shift)) * np.uint32(factor)
+        words = (words ^ (words >> np.uint32(shift))) * np.uint32(factor)
     return words
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.model.ensemble import MOST_FRACTION_BITS, Trees
-from treegate.hwgen.model.tree import to_sklearn
+from treegate.hwgen.model.tree import leaves_reached
 
 _ROUNDS = 50
 
@@ -27,7 +27,7 @@ def settled(
     )
     unit = 2.0 ** -next(exact, MOST_FRACTION_BITS)
     tolerance = len(trees) * 2.0**-fewest_bits
-    leaves = [to_sklearn(t, np.arange(classes), rows.shape[1]).tree_.apply(rows) for t in trees]
+    leaves = [leaves_reached(tree, rows) for tree in trees]
     shares = [tree.shares.copy() for tree in trees]
 
     def sums(chosen: NDArray[np.intp]) -> NDArray[np.float64]:

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.hwgen.importers.derived import Lookup, Replace, unseen
-from treegate.hwgen.importers.imported import Member, Source
+from treegate.hwgen.importers.imported import Member, RawColumn
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.sets import SetTest, order_codes
 from treegate.hwgen.model.tree import LEAF
@@ -22,7 +22,7 @@ class Vocabulary:
     such values as a reader of flows does, which has one spelling for a gap and for `-`.
     """
 
-    def __init__(self, source: Source, spell: Callable[[list[Any]], list[str]]) -> None:
+    def __init__(self, source: RawColumn, spell: Callable[[list[Any]], list[str]]) -> None:
         known = [value for value in source.named if not pd.isna(value)]
         gap = next((value for value in source.named if pd.isna(value)), np.nan)
         self.probes = np.array([*known, gap, unseen(known)], object if source.is_text else float)
@@ -38,7 +38,7 @@ class Vocabulary:
         return np.array(own, dtype=self.probes.dtype)[codes]
 
 
-def _fitted_on_gaps(source: Source) -> bool:
+def _fitted_on_gaps(source: RawColumn) -> bool:
     """Whether training gave a gap a category of its own."""
     keys = [key for step in source.steps if isinstance(step, Lookup) for key in step.keys]
     fills = [s.new for s in source.steps if isinstance(s, Replace) and s.own_category]

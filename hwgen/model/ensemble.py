@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from treegate.hwgen.model.tree import LEAF, MAX_NODES, Tree, from_sklearn, to_sklearn
+from treegate.hwgen.model.tree import (
+    LEAF,
+    MAX_NODES,
+    Tree,
+    from_sklearn,
+    leaves_reached,
+    to_sklearn,
+)
 
 Trees = tuple[Tree, ...]
 
@@ -30,18 +37,14 @@ def trees_of(model: Any) -> Trees:
         return (from_sklearn(model),)
     members = getattr(model, "estimators_", ())
     trees = tuple(map(from_sklearn, members))
-    shapes = (
-        {(m.n_features_in_, m.n_classes_, len(m.classes_)) for m in (model, *members)}
-        if trees
-        else ()
-    )
-    if len(shapes) != 1 or len(trees) != model.n_estimators:
+    shapes = ((m.n_features_in_, m.n_classes_, len(m.classes_)) for m in (model, *members))
+    if not trees or len(set(shapes)) != 1 or len(trees) != model.n_estimators:
         raise ValueError("the model is damaged: its trees do not belong together")
-    check_size(len(trees), sum(len(tree.left) for tree in trees), model.n_classes_)
+    check_model_size(len(trees), sum(len(tree.left) for tree in trees), model.n_classes_)
     return trees
 
 
-def check_size(trees: int, nodes: int, classes: int) -> None:
+def check_model_size(trees: int, nodes: int, classes: int) -> None:
     for count, limit, what in (
         (trees, MAX_TREES, "trees"),
         (nodes, MAX_NODES, "nodes"),
@@ -88,7 +91,7 @@ def rounded(
 ) -> Trees:
     """`trees` with `base` added and their scores rounded, to the fewest fraction bits from
     `fewest_bits` up at which the most `rows` get their `wanted` class."""
-    leaves = [to_sklearn(t, np.arange(len(base)), rows.shape[1]).tree_.apply(rows) for t in trees]
+    leaves = [leaves_reached(tree, rows) for tree in trees]
 
     def at(bits: int) -> Trees:
         # Rounding from each tree's lowest score spends no precision on what all its leaves share.

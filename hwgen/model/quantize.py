@@ -81,7 +81,7 @@ def column_for(port: Input, narrowed: bool) -> Column:
     low, high = port.ends
     width: Width = "data" if narrowed else port.width
     column = Column(port.feature, port.values, low, (high + 1) // 2, gaps, port.categories)
-    return replace(column, width=width, is_pair=port.reading == "code-pair")
+    return replace(column, width=width, is_pair=port.is_pair)
 
 
 def choose_inputs(
@@ -167,7 +167,7 @@ def _fixed(column: Column, thresholds: Sequence[float], widest: int) -> Input:
 
 
 def _float32(column: Column) -> Input:
-    return Float32Input(column.name, "", 32)
+    return Float32Input(column.name, "", width=32)
 
 
 def _declared(column: Column, least: int) -> int:

@@ -45,6 +45,13 @@ class SetTest:
     def of_threshold(cls, threshold: float) -> Self:
         return cls((threshold,), True) if splits_numbers(threshold) else cls((), threshold > 0)
 
+    @property
+    def threshold(self) -> float | None:
+        """The threshold that makes the same test, if any does."""
+        if not self.cuts:
+            return math.inf if self.starts_left else -math.inf
+        return self.cuts[0] if len(self.cuts) == 1 and self.starts_left else None
+
     def goes_left(self, values: NDArray[np.floating], missing_left: bool) -> NDArray[np.bool_]:
         like_the_start = np.searchsorted(self.cuts, values) % 2 == 0
         return np.where(np.isnan(values), missing_left, like_the_start == self.starts_left)

@@ -26,7 +26,7 @@ def tiled(tree: Tree, feature: int, low_bits: int, width: int) -> Tree:
         is_test = tree.left[node] != LEAF
         compares = is_test and tree.feature[node] == feature and splits_numbers(threshold)
         if compares and bits > low_bits:
-            middle = start + (1 << bits - 1)
+            middle = start + (1 << (bits - 1))
             pending += [(node, start, bits - 1), (node, middle, bits - 1)]
             threshold, missing_left = _just_below(middle), True
         elif is_test:
@@ -65,7 +65,7 @@ def members(model: IntegerModel | IntegerEnsemble) -> tuple[IntegerModel, ...]:
 
 def _without_top_bit(model: IntegerModel, feature: int, width: int) -> IntegerModel | None:
     """None unless every first comparison of the feature only chooses between two equal tiles."""
-    half, highest = 1 << width - 1, (1 << width) - 1
+    half, highest = 1 << (width - 1), (1 << width) - 1
 
     def compares(node: int) -> bool:
         is_test = model.left[node] != LEAF

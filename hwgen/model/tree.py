@@ -126,6 +126,12 @@ def class_indices(model: Any, rows: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.asarray(order[np.searchsorted(model.classes_, labels, sorter=order)])
 
 
+def leaves_reached(tree: Tree, rows: NDArray[np.float32]) -> NDArray[np.intp]:
+    """The node at which each row ends."""
+    model = to_sklearn(tree, np.arange(tree.shares.shape[1]), rows.shape[1])
+    return np.asarray(model.tree_.apply(rows))
+
+
 def check_tree(tree: Tree, features: int, classes: int) -> None:
     tests = np.flatnonzero(tree.left != LEAF)
     children = np.stack([tree.left[tests], tree.right[tests]])

@@ -5,6 +5,8 @@ import pytest
 
 from treegate import flows
 from treegate.flows.layout import built_in
+from treegate.flows.tables import first_table
+from treegate.options import ReadOptions
 
 
 def example(layout):
@@ -30,7 +32,7 @@ def test_each_layout_is_recognised_and_tags_every_feature(name):
 def test_a_file_without_a_header_gets_the_standard_names(tmp_path, name, count):
     frame = example(built_in()[name]).iloc[:, :count]
     frame.to_csv(tmp_path / "flows", index=False, header=False)
-    assert flows.column_names(tmp_path / "flows") == list(frame)
+    assert first_table(tmp_path / "flows", ReadOptions()).columns == list(frame)
     assert flows.load(tmp_path / "flows").training_flows == 2
 
 
@@ -63,7 +65,7 @@ def test_drop_takes_supply_tags():
 
 def test_a_width_that_the_data_contradicts_is_not_used(caplog):
     frame = flows.synthetic(100).assign(MIN_TTL=300, MAX_TTL=0.5)
-    assert flows.declared_widths(frame.rename(columns=str.lower))["min_ttl"] == 8
+    assert first_table(frame.rename(columns=str.lower), ReadOptions()).field("min_ttl").width == 8
     features = flows.load(frame).select(["MIN_TTL", "MAX_TTL", "PROTOCOL"])
     assert [feature.width for feature in features] == [None, None, 8]
     assert "width of 8 bits is not used" in caplog.text
@@ -115,4 +117,4 @@ def test_the_users_own_layout(tmp_path):
 def test_a_bad_layout_is_refused(tmp_path, content, cause):
     (tmp_path / "probe.toml").write_text(content)
     with pytest.raises(ValueError, match=cause):
-        flows.column_names(pd.DataFrame({"x": [1]}), layout=tmp_path / "probe.toml")
+        flows.inspect(pd.DataFrame({"x": [1]}), layout=tmp_path / "probe.toml")

@@ -20,7 +20,9 @@ from hypothesis import strategies as st
 
 from treegate import flows
 from treegate.flows.formats import text
+from treegate.flows.tables import first_table
 from treegate.hwgen.model.ports.categories import category_codes
+from treegate.options import ReadOptions
 
 CLEAN = "proto,bytes,rate,label\ntcp,60,0.5,ok\nudp,1500,1234.25,bad\n-,40,,ok\n"
 HEADER, *LINES = CLEAN.splitlines()
@@ -238,7 +240,8 @@ def test_zeek_fields_hold_across_blocks(save, monkeypatch):
 
 def test_names_stay_distinct_and_exact_ones_win(save):
     path = save("a b,a_b,A,a, x,x,x.1,\n1,2,3,4,5,6,7,8\n")
-    assert flows.column_names(path) == ["a b", "a_b", "A", "a", "x", "x.2", "x.1", "Unnamed: 7"]
+    names = first_table(path, ReadOptions()).columns
+    assert names == ["a b", "a_b", "A", "a", "x", "x.2", "x.1", "Unnamed: 7"]
     frame = read(path, dict.fromkeys(["a", "A", "A_B", " a b"], False))
     assert frame.to_dict("records") == [{"a": 4, "A": 3, "A_B": 2, " a b": 1}]
     with pytest.raises(ValueError, match="no column 'X'"):

@@ -2,6 +2,8 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 from treegate import flows
+from treegate.flows.tables import first_table
+from treegate.options import ReadOptions
 
 
 def test_it_is_seeded():
@@ -16,7 +18,10 @@ def test_it_is_netflow_with_repeats_and_heavy_tails():
     assert (found.layout, len(found.classes)) == ("NetFlow v2", 7)
     assert 0.05 < found.repeats / found.rows < 0.5
     assert traffic["IN_BYTES"].max() > 100 * traffic["IN_BYTES"].median()
-    for name, width in flows.declared_widths(traffic).items():
+    table = first_table(traffic, ReadOptions())
+    widths = {name: width for name in traffic if (width := table.field(name).width)}
+    assert widths
+    for name, width in widths.items():
         assert traffic[name].between(0, 2**width - 1).all(), name
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import treegate
 from treegate.cli import main
-from treegate.report.latex import Number, Table, document
+from treegate.report.latex import LatexTable, Number, document
 from treegate.results.means import Mean
 
 pytestmark = pytest.mark.slow
@@ -43,7 +43,7 @@ def test_any_text_is_printed_as_it_is(tmp_path, alone):
     signs = string.punctuation.replace("_", "")
     names = [signs, "*a--b''c", "Café 中\x00\n", "x" * 500, *map(str, range(200))]
     rows = [(name, [Number(Mean(0.5, 0.0125), 1)]) for name in names]
-    (tmp_path / "t.tex").write_bytes(document([Table(signs, [signs, "[2]"], rows)]))
+    (tmp_path / "t.tex").write_bytes(document([LatexTable(signs, [signs, "[2]"], rows)]))
     text = typeset(tmp_path / "t.tex", alone)
     assert text.count(signs) >= 3
     assert "*a--b''c" in text

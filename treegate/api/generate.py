@@ -1,8 +1,5 @@
 """A bundle from a model that the user has fitted."""
 
-from dataclasses import replace
-from pathlib import Path
-
 from treegate.hwgen.host.tools import prepare_early
 from treegate.keywords import keywords
 from treegate.options import GenerateOptions
@@ -27,15 +24,11 @@ def generate(options: GenerateOptions) -> Result:
     """
     check_folder(options.output, options)
     prepare_early("yosys")
-    adopted = adopt(options)
-    design = adopted.design
-    draft = Result(Path(options.output), design, changed=adopted.changed if options.snap else None)
-    if len(design.trees) > 1 or adopted.changed:
-        draft = replace(draft, agreement=(adopted.flows - adopted.changed, adopted.flows))
+    draft = adopt(options)
     if options.check is False:
-        write_result(draft, adopted.columns)
+        write_result(draft)
         return draft
-    in_full = options.check or len(design.core) <= MOST_COUNTED_BYTES
+    in_full = options.check or len(draft.design.core) <= MOST_COUNTED_BYTES
     sim = options.sim or (None if in_full else "verilator")
-    flows = read_inputs(options.data, design.interface, options)
-    return deliver(draft, adopted.columns, flows, options, sim, count=in_full)
+    flows = read_inputs(options.data, draft.design.interface, options)
+    return deliver(draft, flows, options, sim, count=in_full)

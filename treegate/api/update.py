@@ -9,6 +9,7 @@ from treegate.results.bundle import Result
 from treegate.stages.adopt import adopt_within
 from treegate.stages.deliver import check_ready, deliver
 from treegate.stages.detect import measured_flows, read_captures
+from treegate.stages.ports import saturating
 from treegate.stages.read import read_inputs
 from treegate.stages.within import columns_of, hardware_of, open_reloadable, update_folder
 
@@ -30,6 +31,10 @@ def update(options: UpdateOptions) -> Result:
     output = options.output or update_folder(running, design)
     check_ready(output, hardware, options.sim)
     flows = () if options.data is None else read_inputs(options.data, design.interface, options)
-    draft = Result(Path(output), design, supply=running.figures.get("supply"))
-    columns = columns_of(running)
-    return deliver(draft, columns, flows, hardware, options.sim, running, captures=captures or ())
+    draft = Result(
+        Path(output),
+        design,
+        supply=running.figures.get("supply"),
+        saturating=saturating(columns_of(running), design.interface),
+    )
+    return deliver(draft, flows, hardware, options.sim, running, captures=captures or ())

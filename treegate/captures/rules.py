@@ -15,7 +15,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from treegate.flows.files import InputFile
-from treegate.flows.names import listed, printable, quoted, squash
+from treegate.flows.names import listed, one_line, quoted, squash
 from treegate.hwgen.meter.features import MICROSECONDS
 from treegate.keywords import File
 
@@ -128,7 +128,7 @@ def read_rules(path: File) -> Rules:
                 cells = dict(zip(columns, map(str.strip, row), strict=False))
                 rules.append((rows.line_num, *_rule(cells)))
         except (ValueError, csv.Error) as error:
-            raise ValueError(f"{file}, line {rows.line_num}: {printable(error)}") from None
+            raise ValueError(f"{file}, line {rows.line_num}: {one_line(error)}") from None
     if not rules:
         raise ValueError(f"{file} holds no rules")
     lines, labels, ranges, times = zip(*rules, strict=True)

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 _DONE, _CHECK_FAILED, _BAD_INPUT = 0, 1, 2
 _INTERRUPTED = 128 + signal.SIGINT
-# Imports and netlists make millions of objects that stay, so frequent collections only cost.
+# Netlists make millions of objects that stay, so frequent collections only cost.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -57,13 +57,13 @@ def _run(arguments: Sequence[str] | None) -> int:
     with progress():
         from treegate.cli.commands import run
 
-        outcome = run(options)
+        reply = run(options)
     try:
-        outcome.show(as_json=options["json"])
+        reply.show(as_json=options["json"])
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, which changes no verdict
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return _DONE if outcome.passed else _CHECK_FAILED
+    return _DONE if reply.passed else _CHECK_FAILED
 
 
 def _cause(error: BaseException) -> str:

@@ -1,65 +1,83 @@
 """Each command is one call of the public API."""
 
 import errno
+import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 import treegate
 from treegate.cli import figures, summaries
 from treegate.cli.arguments import SYNTHETIC_FLOWS
-from treegate.cli.terminal import Outcome
+from treegate.cli.terminal import Reply
 from treegate.hwgen.host.folder import drafted
 from treegate.options import CompareOptions, DataOptions, RankFeaturesOptions
 
+_PARALLEL = ("build", "sweep", "rank", "compare", "meter")
+# Every other command has its function's name.
+_FUNCTION_NAMES = {"sweep": "sweep_features", "rank": "rank_features"}
+# The commands that only call their function, and the lines that each makes of the result.
+_SUMMARIES: dict[str, Callable[[Any], Iterable[str]]] = {
+    "build": summaries.result,
+    "generate": summaries.result,
+    "update": summaries.result,
+    "inspect": summaries.inspection,
+    "meter": methodcaller("lines"),
+    "verify": methodcaller("lines"),
+    "diff": methodcaller("lines"),
+}
 
-def run(options: dict[str, Any]) -> Outcome:
+
+def run(options: dict[str, Any]) -> Reply:
+    """Do what `arguments.parse` gave."""
+    command = options["command"]
     arguments = {k: v for k, v in options.items() if k not in ("command", "json", "scheduler")}
-    parallel = options["command"] in ("build", "sweep", "rank", "compare", "meter")
-    with treegate.workers(options.get("scheduler")) if parallel else nullcontext():
-        return _COMMANDS[options["command"]](**arguments)
+    function = _imported(_FUNCTION_NAMES.get(command, command))
+    with treegate.workers(options.get("scheduler")) if command in _PARALLEL else nullcontext():
+        if command in _WITH_MORE_TO_DO:
+            return _WITH_MORE_TO_DO[command](**arguments)
+        result = function(**arguments)
+    lines = partial(_SUMMARIES[command], result)
+    return Reply(result.to_dict, lines, getattr(result, "passed", True))
 
 
-def _making(function: str, **options: Any) -> Outcome:
-    result = getattr(treegate, function)(**options)
-    return Outcome(result.to_dict, lambda: summaries.result(result), result.passed)
+def _imported(name: str) -> Any:
+    """A function of the API. What its libraries make as they load stays, so it is never searched
+    for garbage: not now, and not at the exit, where that would take half a second."""
+    gc.disable()
+    try:
+        return getattr(treegate, name)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
-def _inspect(flows: list[str], **options: Any) -> Outcome:
-    found = treegate.inspect(flows, **options)
-    return Outcome(found.to_dict, lambda: summaries.inspection(found))
-
-
-def _meter(**options: Any) -> Outcome:
-    metering = treegate.meter(**options)
-    return Outcome(metering.to_dict, metering.lines)
-
-
-def _sweep(bundle: Sequence[str] = (), **options: Any) -> Outcome:
+def _sweep(bundle: Sequence[str] = (), **options: Any) -> Reply:
     sweep = treegate.sweep_features(**options)
     names = dict.fromkeys(sweep.point(name).name for name in bundle)
     built = {name: sweep.bundle(name, Path(options["output"], name)) for name in names}
-    return Outcome(
+    return Reply(
         lambda: sweep.to_dict() | {"bundles": {name: r.to_dict() for name, r in built.items()}},
         lambda: summaries.sweep(sweep, list(built.values())),
         all(result.passed for result in built.values()),
     )
 
 
-def _rank(output: str | None = None, report: str | None = None, **options: Any) -> Outcome:
+def _rank(output: str | None = None, report: str | None = None, **options: Any) -> Reply:
     beside_output = output and f"{output.removesuffix('.json')}.html"
     write_report = _reporter("rank", RankFeaturesOptions, report or beside_output, options)
     ranking = treegate.rank_features(**options)
     if output:
         ranking.save(output)
     page = write_report(ranking)
-    return Outcome(ranking.to_dict, lambda: [*summaries.ranking(ranking), "", f"Report  {page}"])
+    return Reply(ranking.to_dict, lambda: [*summaries.ranking(ranking), "", f"Report  {page}"])
 
 
-def _compare(report: str | None = None, latex: str | None = None, **options: Any) -> Outcome:
+def _compare(report: str | None = None, latex: str | None = None, **options: Any) -> Reply:
     from treegate.report.saving import LATEX_FILE
 
     if latex:
@@ -72,7 +90,7 @@ def _compare(report: str | None = None, latex: str | None = None, **options: Any
     except FileExistsError:  # the user's own file lies beside the page
         tables = treegate.write_latex(found)
     paths = ["", f"Report  {page}", f"LaTeX   {tables}"]
-    return Outcome(found.to_dict, lambda: [*figures.comparison(found), *paths])
+    return Reply(found.to_dict, lambda: [*figures.comparison(found), *paths])
 
 
 def _reporter(
@@ -88,37 +106,27 @@ def _reporter(
     return partial(treegate.write_report, path=path, origin=origin)
 
 
-def _verify(**options: Any) -> Outcome:
-    verification = treegate.verify(**options)
-    return Outcome(verification.to_dict, verification.lines, verification.passed)
-
-
-def _synth(estimate: bool = False, **options: Any) -> Outcome:
+def _synth(estimate: bool = False, **options: Any) -> Reply:
     if estimate and "timing" in options:
         raise ValueError("`estimate` routes nothing, so it takes no `timing`")
     if estimate:
         guess = treegate.estimate(**options)
-        return Outcome(guess.to_dict, lambda: summaries.estimate(guess))
+        return Reply(guess.to_dict, lambda: summaries.estimate(guess))
     cost = treegate.synth(**options)
-    return Outcome(cost.to_dict, lambda: summaries.cost(cost))
+    return Reply(cost.to_dict, lambda: summaries.cost(cost))
 
 
-def _predict(**options: Any) -> Outcome:
+def _predict(**options: Any) -> Reply:
     labels = treegate.predict(**options)
-    return Outcome(
+    return Reply(
         lambda: {"flows": len(labels), "predictions": labels.tolist()},
         lambda: summaries.predictions(labels),
     )
 
 
-def _diff(**options: Any) -> Outcome:
-    difference = treegate.diff(**options)
-    return Outcome(difference.to_dict, difference.lines)
-
-
 def _synthetic(
     output: str, rows: int = SYNTHETIC_FLOWS, captures: bool = False, **options: Any
-) -> Outcome:
+) -> Reply:
     if os.path.lexists(output):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), output)
     with drafted(Path(output)) as draft:
@@ -126,24 +134,17 @@ def _synthetic(
             treegate.synthetic_captures(draft, rows, **options)
         else:
             treegate.synthetic(rows, **options).to_csv(draft, index=False)
-    return Outcome(
+    return Reply(
         lambda: {"flows": rows, "file": output},
         lambda: [f"Wrote {rows:,} synthetic flows to {output}"],
     )
 
 
-_COMMANDS: dict[str, Callable[..., Outcome]] = {
-    "build": partial(_making, "build"),
+_WITH_MORE_TO_DO: dict[str, Callable[..., Reply]] = {
     "sweep": _sweep,
-    "generate": partial(_making, "generate"),
-    "update": partial(_making, "update"),
-    "meter": _meter,
-    "inspect": _inspect,
     "rank": _rank,
     "compare": _compare,
-    "verify": _verify,
     "synth": _synth,
     "predict": _predict,
-    "diff": _diff,
     "synthetic": _synthetic,
 }

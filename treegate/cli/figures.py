@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from treegate.results.comparison import Comparison
     from treegate.results.means import Mean
     from treegate.results.points import Baseline, Group, Point
-    from treegate.results.scores import Scores
     from treegate.results.sweep import Sweep
     from treegate.results.trials import Trials
 
@@ -77,7 +76,9 @@ def _runs(group: Group[Point], found: Sweep) -> list[str]:
 
 def _added(point: Point, points: Sequence[Point]) -> str:
     """The features that a point has beyond the next smaller one of its series."""
-    series = [p for p in points if p.name.partition("-")[2] == point.name.partition("-")[2]]
+    from treegate.results.points import series_of
+
+    series = [p for p in points if series_of(p.name) == series_of(point.name)]
     before = next((p.features for p in reversed(series) if p.k < point.k), ())
     first, *others = [name for name in point.features if name not in before]
     return first + f" +{len(others)}" * bool(others)
@@ -99,8 +100,8 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
         **{name: percent(rate) for name, rate in rates.items()},
         "Leaves": point.leaves,
         found.lut_unit: point.luts,
-        "Slices": "-" if point.slices is None else point.slices,
-        "FFs": "-" if point.flip_flops is None else point.flip_flops,
+        "Slices": _shown(point.slices),
+        "FFs": _shown(point.flip_flops),
         **({"RAMs": point.block_rams} if any(p.block_rams for p in found.points) else {}),
         "Clocks": point.latency,
         "CPU flows/s": f"{point.software_flows_per_second / 1e6:.1f}M",
@@ -138,10 +139,6 @@ def fold_means(trials: Trials) -> Iterator[str]:
     yield f"Chosen        {chosen(trials.chosen or {}, len(trials.folds))}"
 
 
-def held_out(scores: Scores, trials: Trials) -> Iterator[str]:
-    yield f"              {scores.balanced_accuracy:.2%} balanced; held out {trials.split}"
-
-
 def harder(trials: Trials) -> Iterator[str]:
     if not trials.harder:
         return
@@ -155,5 +152,5 @@ def chosen(times: Mapping[str, int], runs: int) -> str:
     return ", ".join(name + f" ({count}/{runs})" * (runs > 1) for name, count in times.items())
 
 
-def _shown(mean: Mean | None, style: str) -> str:
-    return "-" if mean is None else format(mean, style)
+def _shown(figure: Mean | int | None, style: str = "") -> str:
+    return "-" if figure is None else format(figure, style)

@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 def result(built: Result) -> Iterator[str]:
     interface, trees, supply = built.design.interface, built.design.trees, built.supply or {}
     rows = [
-        (port.feature, port, supply.get(port.feature), sum(len(t.tests_of(index)) for t in trees))
-        for index, port in enumerate(interface.inputs)
+        (port.feature, port, supply.get(port.feature), tests)
+        for port, tests in zip(interface.inputs, built.design.tests, strict=True)
     ]
     yield from table(("Feature", "Format", "Probe needs" if supply else "", "Tests"), rows, 1)
     yield ""
-    if built.scores:
+    if built.scores and built.trials:
         yield from _scores(built.scores, built.trials, offers(built.trade_off))
     if built.never_output:
         yield f"Never output  {', '.join(map(str, built.never_output))}"
@@ -45,11 +45,11 @@ def result(built: Result) -> Iterator[str]:
         yield from cost(built.cost)
     clocks = f"{interface.latency} clock" + "s" * (interface.latency > 1)
     yield f"Latency       {clocks}, {interface.stream_latency} through the wrapper"
-    yield from _table(built)
+    yield from _flow_table(built)
     yield from _outcome(built)
 
 
-def _table(built: Result) -> Iterator[str]:
+def _flow_table(built: Result) -> Iterator[str]:
     if plan := built.design.detector:
         slots = f"{plan.slots:,} slots of {plan.slot.bits} bits"
         features = f"{plan.slot.feature_bits} of them for features"
@@ -79,7 +79,7 @@ def _outcome(built: Result) -> Iterator[str]:
         yield f"Load image    {built.image}"
 
 
-def _scores(scores: Scores, trials: Trials | None, lower: Sequence[Offer]) -> Iterator[str]:
+def _scores(scores: Scores, trials: Trials, lower: Sequence[Offer]) -> Iterator[str]:
     rows = list(zip(scores.classes, scores.support, scores.recall, strict=True))
     merged = [(f"- {name}", flows, found / flows) for name, (found, flows) in scores.merged.items()]
     if merged:  # they stand under the class that holds them
@@ -88,13 +88,13 @@ def _scores(scores: Scores, trials: Trials | None, lower: Sequence[Offer]) -> It
         ("Class", "Test flows", "Recall"), [(c, f"{n:,}", percent(r)) for c, n, r in rows], 2
     )
     yield ""
-    yield from figures.fold_means(trials) if trials else ()
+    yield from figures.fold_means(trials)
     yield f"Accuracy      {percent(scores.accuracy)} on {scores.flows:,} held-out flows"
-    yield from figures.held_out(scores, trials) if trials else ()
+    yield f"              {scores.balanced_accuracy:.2%} balanced; held out {trials.split}"
     if scores.novel_flows:
         novel = f"{percent(scores.novel_accuracy)} on the {scores.novel_flows:,}"
         yield f"              {novel} that never occur in training"
-    yield from figures.harder(trials) if trials else ()
+    yield from figures.harder(trials)
     if scores.false_alarms is not None:
         yield f"False alarms  {percent(scores.false_alarms)} of benign flows"
     for offer in lower:

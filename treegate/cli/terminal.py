@@ -18,7 +18,7 @@ _REPEAT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Reply:
     """A command's result, as JSON values and as lines for people."""
 
     data: Callable[[], dict[str, Any]]

@@ -132,14 +132,14 @@ def parse(cells: Cells) -> tuple[NDArray[Any], NDArray[np.bool_]]:
 def numbers(cells: Cells, column: str, file: str, rows_before: int) -> NDArray[np.float64]:
     """The cells as correctly rounded float64. The other arguments say where a word was found."""
     values, is_word = parse(cells)
-    if is_word.any() and not any(map(NUMERAL.match, cells.dictionary.to_pylist())):
-        word = quoted(cells[int(is_word.argmax())].as_py())
-        raise ValueError(
-            f"{file}: column {quoted(column)} holds text such as {word}, where numbers are needed"
-        )
-    if is_word.any():
+    if not is_word.any():
+        return values.astype(np.float64)
+    if any(map(NUMERAL.match, cells.dictionary.to_pylist())):
         raise ValueError(not_a_number(cells, is_word, column, file, rows_before))
-    return values.astype(np.float64)
+    word = quoted(cells[int(is_word.argmax())].as_py())
+    raise ValueError(
+        f"{file}: column {quoted(column)} holds text such as {word}, where numbers are needed"
+    )
 
 
 def not_a_number(
@@ -147,7 +147,8 @@ def not_a_number(
 ) -> str:
     """A message on the first word, or better the first that is no number in any style."""
     local = matches(cells.dictionary, "|".join(LOCAL_NUMBER.values()))[np.asarray(cells.indices)]
-    at = int(np.argmax(is_word * (2 - local)))
+    in_no_style = is_word & ~local
+    at = int(np.argmax(in_no_style if in_no_style.any() else is_word))
     word = cells[at].as_py()
     where = f"{file}, flow {rows_before + at + 1:,}: column {quoted(column)} holds"
     if word.endswith(UNSETTLED):

@@ -67,11 +67,8 @@ def profile(
             filled = filled or not np.isnan(learned).all()
             learned = learned[np.isfinite(learned)]
         if len(learned):
-            low, high, filled = (
-                min(low, float(learned.min())),
-                max(high, float(learned.max())),
-                True,
-            )
+            low, high = min(low, float(learned.min())), max(high, float(learned.max()))
+            filled = True
     if not filled:
         return Profile(None, "empty in every training flow")
     ends = [low, high] if low <= high else [0.0, 0.0]  # a column may hold only infinities

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -68,9 +67,7 @@ class Dataset:
         self._class_of_subclass = pd.Index(self.classes).get_indexer(pd.Index(merged))
         self.training_flows = int(np.count_nonzero(survey.training))
         self.test_flows = int(np.count_nonzero(survey.held_out))
-        self.features = self.select(
-            name for name in survey.columns if name != self.label and name not in self.left_out
-        )
+        self.features = self.select(survey.eligible)
 
     def split_again(self, options: DataOptions) -> Self:
         """The same flows under the seed and the split of other options. No file is read."""
@@ -139,8 +136,7 @@ class Dataset:
         survey = self._survey
 
         def batches() -> Iterator[list[NDArray[np.float64]]]:
-            for chunk in survey.store.chunks:
-                rows = np.flatnonzero(survey.training[chunk.rows])
+            for chunk, rows in survey.store.marked(survey.training):
                 subclass = self._subclass_of_code[survey.labels.codes[chunk.rows][rows]]
                 columns = [encode(survey.store.cells(chunk, f.name), f, rows) for f in features]
                 fold = 0 if survey.folds is None else survey.folds[chunk.rows][rows].astype(np.intp)
@@ -149,8 +145,10 @@ class Dataset:
 
         grouped = group(batches(), len(features), self.seed)
         fold, subclass = np.divmod(grouped.y, len(self.subclasses))
-        rows = Rows(grouped.X, self._class_of_subclass[subclass], grouped.weight, subclass)
-        return rows if survey.folds is None else replace(rows, fold=fold)
+        y = self._class_of_subclass[subclass]
+        return Rows(
+            grouped.X, y, grouped.weight, subclass, fold=None if survey.folds is None else fold
+        )
 
     def held_out(
         self, features: Sequence[Feature], subclass: bool = False
@@ -161,10 +159,7 @@ class Dataset:
         """
         survey = self._survey
         labels = survey.labels.originals if subclass else survey.labels.values
-        for chunk in survey.store.chunks:
-            rows = np.flatnonzero(survey.held_out[chunk.rows])
-            if not len(rows):
-                continue
+        for chunk, rows in survey.store.marked(survey.held_out):
             data = {}
             for feature in features:
                 run = survey.store.cells(chunk, feature.name).take(rows)
@@ -229,8 +224,5 @@ def _report_unseen(survey: Survey, dataset: Dataset) -> None:
     tested = class_counts(survey.labels.codes[survey.held_out], len(values))
     unseen = (tested > 0) & ~np.isin(values, dataset.classes)
     if unseen.any():
-        flows = tested[unseen].sum()
-        log.warning(
-            "%s test flows are of a class that no training flow has: %s",
-            f"{flows:,}", listed(np.unique(values[unseen])),
-        )  # fmt: skip
+        flows, names = f"{tested[unseen].sum():,}", listed(np.unique(values[unseen]))
+        log.warning("%s test flows are of a class that no training flow has: %s", flows, names)

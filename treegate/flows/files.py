@@ -16,7 +16,7 @@ from typing import IO
 
 import pyarrow as pa
 
-from treegate.flows.names import printable
+from treegate.flows.names import one_line
 from treegate.keywords import File
 
 # Each group is named as Arrow names the codec. A zstd file may start with a skippable frame.
@@ -78,7 +78,7 @@ def _blame(file: InputFile) -> Iterator[None]:
     try:
         yield
     except _DAMAGE as error:
-        raise ValueError(f"cannot read {file}: {printable(error)}") from error
+        raise ValueError(f"cannot read {file}: {one_line(error)}") from error
 
 
 def find_files(source: File | Sequence[File], skip: re.Pattern[str] = NOT_FLOWS) -> list[InputFile]:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Batch = list[NDArray[np.float64]]
 
 MOST_CELLS = 40_000_000  # 320 MB of float64, which leaves room to fit a tree on it.
+_ROUNDS = 100  # Of correcting each class's step, by which the rows kept meet its quota.
 _SETTINGS: dict[str, str | bool] = {
     "memory_limit": "800MB",
     "preserve_insertion_order": False,
@@ -86,7 +87,7 @@ def _steps(y: NDArray[Any], flows: NDArray[Any], rows: NDArray[Any], limit: int)
     """
     quotas = sampling.quotas(np.bincount(y, rows).astype(np.int64), limit)
     steps = np.ones(len(quotas))
-    for _ in range(100):
+    for _ in range(_ROUNDS):
         kept = np.bincount(y, rows * np.minimum(1, flows / steps[y]))
         steps = np.maximum(1, steps * kept / np.maximum(quotas, 1))
     return steps

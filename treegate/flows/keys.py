@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from treegate.flows import cells
 from treegate.flows.columns import encode
 from treegate.flows.names import quoted
-from treegate.flows.store import Chunk, Store
+from treegate.flows.store import Store
 from treegate.flows.values import Feature
 
 # Stands for the file that a flow came from, unless a column has this name, as the meter's does.
@@ -36,7 +36,7 @@ def group_key(store: Store, column: str | None, marked: Marks) -> Key:
     """The groups in order of name: a column's values, or with `None` the files."""
     numbers: dict[str, int] = {}
     parts = []
-    for chunk, rows in _marked_rows(store, marked):
+    for chunk, rows in store.marked(marked):
         if column is None:
             words, codes = [chunk.file], np.zeros(len(rows), np.int32)
         else:
@@ -58,7 +58,7 @@ def time_key(store: Store, column: str, marked: Marks) -> Key:
     rules one of them out, both must put the flows in one order.
     """
     readings: dict[bool, list[NDArray[np.float64]]] = {False: [], True: []}
-    for chunk, rows in _marked_rows(store, marked):
+    for chunk, rows in store.marked(marked):
         run = store.cells(chunk, column).take(rows)
         numbers, is_word = cells.parse(run)
         codes, dates = pd.factorize(cells.texts(run)[is_word] if is_word.any() else np.empty(0))
@@ -98,7 +98,7 @@ def _seconds(dates: pd.Series, day_first: bool) -> NDArray[np.float64]:
 def feature_key(store: Store, features: Sequence[Feature], marked: Marks) -> Key:
     """Equal for flows that no tree on these features can tell apart."""
     parts = []
-    for chunk, rows in _marked_rows(store, marked):
+    for chunk, rows in store.marked(marked):
         columns = (encode(store.cells(chunk, f.name), f, rows) for f in features)
         parts.append(fingerprints(columns, len(rows)))
     return Key(np.concatenate(parts))
@@ -111,9 +111,3 @@ def fingerprints(columns: Iterable[NDArray[np.float64]], rows: int) -> NDArray[n
         plain = np.nan_to_num(column.astype(np.float32) + 0, nan=np.inf)
         hashes = pd.util.hash_array(hashes ^ plain.view(np.uint32))
     return hashes
-
-
-def _marked_rows(store: Store, marked: Marks) -> Iterator[tuple[Chunk, NDArray[np.intp]]]:
-    for chunk in store.chunks:
-        if len(rows := np.flatnonzero(marked[chunk.rows])):
-            yield chunk, rows

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from treegate.flows import cells
 from treegate.flows.benign import certain_benign
 from treegate.flows.cells import Cells
-from treegate.flows.layout import LayoutField
 from treegate.flows.leaks import role_by_name
 from treegate.flows.names import fold, listed, quoted, require
 from treegate.flows.notation import ColumnReader
@@ -55,11 +54,8 @@ def choose_label(table: SourceTable, given: str | None) -> str | None:
 
 
 def label_candidates(table: SourceTable) -> list[str]:
-    def is_label(name: str) -> bool:
-        field = table.layout.find(name)
-        return (field.role if field else role_by_name(name)) == "label"
-
-    named = [name for name in table.columns if is_label(name)]
+    """The columns that are labels by their layout or their name, or else a last one called y."""
+    named = [name for name in table.columns if table.field(name).role == "label"]
     return named or [name for name in table.columns[-1:] if fold(name) == "y"]
 
 
@@ -90,7 +86,7 @@ class LabelReader:
         self._column, self._layout = column, table.layout
         self._typed_text = table.is_typed_text(column)
         self._benign = None if benign is None else _spelling(str(benign))
-        self._blank = (table.layout.find(column) or LayoutField(column)).blank
+        self._blank = table.field(column).blank
         if self._benign == GAP:
             self._blank = self._benign = self._blank or "benign"
         self._codes: dict[str, int] = {}

@@ -10,7 +10,7 @@ import msgspec
 
 from treegate.flows.cells import NUMBER
 from treegate.flows.faults import FAULTS, FaultName
-from treegate.flows.names import listed, match, printable, quoted, squash
+from treegate.flows.names import listed, match, one_line, quoted, squash
 from treegate.flows.notation import Notation
 from treegate.flows.values import Behaviour
 from treegate.keywords import File
@@ -143,4 +143,4 @@ def _convert[Record](content: object, record: type[Record], where: str) -> Recor
         return msgspec.convert(content, record)
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$.", "`").replace("`", "'")
-        raise ValueError(f"{where}: {printable(cause)}") from error
+        raise ValueError(f"{where}: {one_line(cause)}") from error

@@ -121,7 +121,9 @@ def suspicion(
 def unix_time(values: NDArray[np.float64]) -> str | None:
     """Seconds to nanoseconds since 1970, all within ten years. Zero may stand for unknown."""
     known = values[np.isfinite(values) & (values != 0)]
-    for unit in (1, 1e3, 1e6, 1e9) if len(known) >= _FEWEST_ROWS else ():
+    if len(known) < _FEWEST_ROWS:
+        return None
+    for unit in (1, 1e3, 1e6, 1e9):
         low, high = known.min() / unit, known.max() / unit
         if _UNIX_TIME[0] < low < high < min(_UNIX_TIME[1], low + _TEN_YEARS):
             return "a timestamp: all its values are Unix times"

@@ -73,7 +73,7 @@ def quoted(text: object) -> str:
     return repr(text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "...")
 
 
-def printable(message: object) -> str:
+def one_line(message: object) -> str:
     """A library's message, which may quote a file, as one short line."""
     return repr(str(message)[:_LONGEST_MESSAGE])[1:-1].replace("\\'", "'")
 

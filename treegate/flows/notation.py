@@ -64,9 +64,10 @@ class ColumnReader:
         if self._notation and not self._as_written:
             array = respelled(array, *_NOTATIONS[self._notation])
         trusts_points = self._mark == "." or (self._mark is None and self._point_is_usual)
-        for number_type in [] if self._as_written else [pa.uint32(), pa.float64()]:
-            with suppress(pa.ArrowInvalid):
-                if trusts_points or number_type == pa.uint32():
+        number_types = [pa.uint32(), pa.float64()] if trusts_points else [pa.uint32()]
+        if not self._as_written:
+            for number_type in number_types:
+                with suppress(pa.ArrowInvalid):
                     array[:_FIRST_CELLS].cast(number_type)
                     return array.cast(number_type)
         coded = array.fill_null(GAP).dictionary_encode()

@@ -3,10 +3,12 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from treegate.flows.cells import Cells
 
@@ -47,6 +49,12 @@ class Store:
             Chunk(file, rows_before, slice(self.flows, self.flows + len(cells)), places)
         )
         self.flows += len(cells)
+
+    def marked(self, marks: NDArray[np.bool_]) -> Iterator[tuple[Chunk, NDArray[np.intp]]]:
+        """Each chunk that has marked flows, with their places in it."""
+        for chunk in self.chunks:
+            if len(rows := np.flatnonzero(marks[chunk.rows])):
+                yield chunk, rows
 
     def cells(self, chunk: Chunk, column: str) -> Cells:
         offset, size = chunk.places[column]

@@ -1,10 +1,10 @@
 """Read every flow once, hold out test flows, and decide what each column is."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from itertools import islice
 from pathlib import PurePath
 from typing import Self
 
@@ -15,7 +15,6 @@ from treegate.flows import leaks, sampling
 from treegate.flows.columns import Profile, gather, profile
 from treegate.flows.faults import FAULTS
 from treegate.flows.labels import LabelReader, Labels
-from treegate.flows.layout import LayoutField
 from treegate.flows.names import fold, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.sides import Sides, Splitter
@@ -68,6 +67,7 @@ class Survey:
     ) -> None:
         self.first, self.label = tables[0], label
         self.layout, self.columns = self.first.layout, self.first.columns
+        self.field = self.first.field
         self.files = [table.name for table in tables + tests]
         self._keep = self._named(options.keep)
         self._same_route = options.same_route
@@ -116,9 +116,6 @@ class Survey:
             )
         return self._profiles[name]
 
-    def field(self, name: str) -> LayoutField:
-        return self.layout.find(name) or LayoutField(name, leaks.role_by_name(name) or "feature")
-
     def sample(self, limit: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Ascending numbers of training flows, and how many flows each stands for."""
         codes = np.where(self.training, self.labels.codes, np.int16(UNLABELLED))
@@ -126,13 +123,8 @@ class Survey:
         rows = np.flatnonzero(sampling.choose(codes, quotas, self.seed + 1))
         return rows, (self.training_counts / np.maximum(quotas, 1))[codes[rows]]
 
-    @cached_property
-    def training_counts(self) -> NDArray[np.int64]:
-        return sampling.class_counts(self.labels.codes[self.training], len(self.labels.values))
-
-    def _named(self, names: Iterable[str]) -> set[str]:
+    def _named(self, names: Sequence[str]) -> set[str]:
         """The columns with these names or supply tags. A column's name wins over a tag."""
-        names = [names] if isinstance(names, str) else list(names)
         supplies = {fold(field.supply) for field in self.layout.fields if field.supply}
         columns = match(names, self.columns)
         tags = {fold(name) for name in names if name not in columns} & supplies
@@ -166,8 +158,10 @@ class Survey:
             raise ValueError(f"the files share no column: {listed(self.files)}")
         reader = LabelReader(self.first, self.label or names[0], benign)
         as_written = [name for name in names if self.field(name).keeps_text]
-        ends: list[int] = []
-        for group in (tables, tests):
+
+        def store(group: list[SourceTable]) -> int:
+            """Gives the number of flows so far."""
+            before = self.store.flows
             for table in group:
                 own, rows = match(self.columns, table.columns), 0
                 for batch in table.read([own[n] for n in names], {own[n] for n in as_written}):
@@ -177,13 +171,15 @@ class Survey:
                     self.store.add(columns, table.name, rows)
                     rows += len(batch[0])
                     log.info("reading %s: %s flows so far", table.name, f"{self.store.flows:,}")
-            if group and self.store.flows == sum(ends):
+            if group and self.store.flows == before:
                 raise ValueError(f"{group[0].name} holds no flows")
-            ends.append(self.store.flows)
+            return self.store.flows
+
+        before_tests, flows = store(tables), store(tests)
         if self.label:
-            return reader.finish(), ends[0]
-        codes = np.full(self.store.flows, UNLABELLED, np.int16)
-        return Labels(codes, np.empty(0), np.empty(0), None), ends[0]
+            return reader.finish(), before_tests
+        unlabelled = np.full(flows, UNLABELLED, np.int16)
+        return Labels(unlabelled, np.empty(0), np.empty(0), None), before_tests
 
     def _split(self, options: DataOptions) -> None:
         """Hold out the test flows, and judge each column by the flows that are left."""
@@ -193,22 +189,28 @@ class Survey:
             # Flows are copies if they are equal in the features, so those must be known first.
             at_random = Split(share=None) if split.share is None else Split()
             self._take_sides(self.splitter.sides(at_random, self.seed))
-            found = (self.profile(name).feature for name in self._eligible)
+            found = (self.profile(name).feature for name in self.eligible)
             features = [feature for feature in found if feature]
         self._take_sides(self.splitter.sides(split, self.seed, features))
-        for name in self._eligible:
+        for name in self.eligible:
             self.feature(name)
 
     def _take_sides(self, sides: Sides) -> None:
         self.split, self.folds = sides.split, sides.fold
         self.training, self.held_out = sides.training, sides.held_out
         self._profiles: dict[str, Profile] = {}
-        for cached in ("training_counts", "_examined"):
-            vars(self).pop(cached, None)
+        classes = len(self.labels.values)
+        self.training_counts = sampling.class_counts(self.labels.codes[self.training], classes)
+        # The flows whose values are searched for faults and leaks.
+        if self.training_counts.any():
+            self._examined = self.sample(_LEAK_SAMPLE)[0]
+        else:
+            self._examined = np.arange(min(self.store.flows, _LEAK_SAMPLE))
         self.left_out = self._leave_out()
 
     @property
-    def _eligible(self) -> list[str]:
+    def eligible(self) -> list[str]:
+        """The columns that are neither the label nor left out."""
         return [name for name in self.columns if name != self.label and name not in self.left_out]
 
     def _leave_out(self) -> dict[str, str]:
@@ -256,20 +258,13 @@ class Survey:
             known, found = self.layout.find(name), self._profiles.get(name)
             categories = found.feature.categories if found and found.feature else ()
             if categories and known and found and (found.role or not known.text):
-                misfits[name] = next(word for word in (*categories, "") if word != GAP)
+                misfits[name] = next((word for word in categories if word != GAP), "")
         if len(misfits) >= _MISFITS_OF_A_WRONG_HEADER:
             examples = (f"{quoted(name)} holds {quoted(word)}" for name, word in misfits.items())
             raise ValueError(
                 f"{self.first.name}: the header is that of {self.layout.title}, but it does not "
-                f"belong to these rows: {', '.join(list(examples)[:3])}"
+                f"belong to these rows: {', '.join(islice(examples, _MISFITS_OF_A_WRONG_HEADER))}"
             )
-
-    @cached_property
-    def _examined(self) -> NDArray[np.intp]:
-        """The flows whose values are searched for faults and leaks."""
-        if self.training_counts.any():
-            return self.sample(_LEAK_SAMPLE)[0]
-        return np.arange(min(self.store.flows, _LEAK_SAMPLE))
 
     def _faults(self, names: Sequence[str]) -> dict[str, str]:
         """The columns whose values show the fault that the layout warns of."""

@@ -15,6 +15,7 @@ from treegate.flows.formats import arff, json_lines, zeek
 from treegate.flows.formats.delimited import open_delimited
 from treegate.flows.formats.text import Batch, Content
 from treegate.flows.layout import Layout, LayoutField, named_layout, recognise
+from treegate.flows.leaks import role_by_name
 from treegate.flows.names import distinct, require
 from treegate.flows.notation import ColumnReader, DecimalMark
 from treegate.flows.pairs import packed_pairs
@@ -25,6 +26,7 @@ from treegate.options import ReadOptions
 MOST_COLUMNS = 2_000
 BATCH_ROWS = 1 << 16
 _HEAD_CHARACTERS = 1 << 20
+_JSON_STARTS_WITHIN = 1000
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class SourceTable:
     file: InputFile | None
     decimal: DecimalMark | None
 
+    def field(self, column: str) -> LayoutField:
+        """What the layout says of a column, or else the role that its name suggests."""
+        return self.layout.find(column) or LayoutField(column, role_by_name(column) or "feature")
+
     def is_typed_text(self, column: str) -> bool:
         """Whether the source's own schema calls the column text."""
         return self.columns.index(column) in self.content.typed_text
@@ -46,12 +52,8 @@ class SourceTable:
         self, columns: Sequence[str], as_written: Collection[str] = ()
     ) -> Iterator[list[Cells]]:
         """The columns' cells, a run of rows at a time. Those in `as_written` keep their text."""
-        readers = []
-        for column in columns:
-            notation = (self.layout.find(column) or LayoutField(column)).notation
-            readers.append(
-                ColumnReader(notation, self.content.separator, self.decimal, column in as_written)
-            )
+        style = self.content.separator, self.decimal
+        readers = [ColumnReader(self.field(c).notation, *style, c in as_written) for c in columns]
         for batch in self.content.batches([self.columns.index(column) for column in columns]):
             if len(batch[0]):
                 yield list(map(ColumnReader.read, readers, batch, strict=True))
@@ -71,6 +73,11 @@ def open_tables(source: Source, options: ReadOptions) -> list[SourceTable]:
     if isinstance(source, pd.DataFrame):
         return [table(_open_frame(source), None)]
     return [table(_open_file(file, given), file) for file in find_files(source)]
+
+
+def first_table(source: Source, options: ReadOptions) -> SourceTable:
+    """The table whose columns and layout stand for the whole source."""
+    return open_tables(source, options)[0]
 
 
 def read(
@@ -96,34 +103,18 @@ def _frames(
 ) -> Iterator[pd.DataFrame]:
     start = 0
     for table, own in zip(tables, found, strict=True):
-        first, as_written = start, {own[name] for name, wanted in columns.items() if wanted}
+        first, as_written = start, {own[name] for name, reading in columns.items() if reading}
         # A core that tests no feature still gives one verdict a flow.
         for batch in table.read([own[name] for name in columns] or table.columns[:1], as_written):
             data = {}
-            for (name, wanted), run in zip(columns.items(), batch, strict=False):
-                if wanted and wanted != "code-pair":
-                    data[name] = cells.texts(run)
+            for (name, reading), run in zip(columns.items(), batch, strict=False):
+                where = own[name], table.name, start - first
+                if reading == "code-pair":
+                    data[name] = cells.numbers(packed_pairs(run), *where)
                 else:
-                    plain = packed_pairs(run) if wanted else run
-                    data[name] = cells.numbers(plain, own[name], table.name, start - first)
+                    data[name] = cells.texts(run) if reading else cells.numbers(run, *where)
             yield pd.DataFrame(data, index=pd.RangeIndex(start, start + len(batch[0])), copy=False)
             start += len(batch[0])
-
-
-def column_names(
-    source: Source, *, layout: File | None = None, decimal: DecimalMark | None = None
-) -> list[str]:
-    """The first file's columns, trimmed and made distinct."""
-    return open_tables(source, ReadOptions(layout=layout, decimal=decimal))[0].columns
-
-
-def declared_widths(
-    source: Source, *, layout: File | None = None, decimal: DecimalMark | None = None
-) -> dict[str, int]:
-    """The widths in bits that the layout fixes, by the first file's own column names."""
-    table = open_tables(source, ReadOptions(layout=layout, decimal=decimal))[0]
-    fields = {column: table.layout.find(column) for column in table.columns}
-    return {column: field.width for column, field in fields.items() if field and field.width}
 
 
 def _open_frame(frame: pd.DataFrame) -> Content:
@@ -145,7 +136,7 @@ def _open_file(file: InputFile, layout: Layout | None) -> Content:
         head = lines.read(_HEAD_CHARACTERS)
     if "\0" in head:
         raise ValueError(f"{file} is neither UTF-8 text nor Parquet; export its flows as UTF-8 CSV")
-    if json_lines.START.match(head[:1000]):
+    if json_lines.START.match(head[:_JSON_STARTS_WITHIN]):
         return json_lines.open_json(file, head, layout)
     if re.match(r"\s*\[\s*\{", head):
         raise ValueError(f"{file} is one JSON array; write one object a line, with jq -c '.[]'")

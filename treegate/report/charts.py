@@ -10,7 +10,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from treegate.results.points import Group, Point
+from treegate.results.points import Group, Point, series_of
 from treegate.results.ranking import Ranking
 from treegate.results.sweep import ALL, PLAIN, Sweep
 
@@ -106,7 +106,7 @@ def _series(sweep: Sweep) -> dict[str, list[Group[Point]]]:
     """The groups that differ in k alone, by the rest of their name."""
     series = defaultdict(list)
     for group in sweep.groups:
-        series[group.name.partition("-")[2]].append(group)
+        series[series_of(group.name)].append(group)
     return series
 
 

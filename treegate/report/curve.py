@@ -9,7 +9,7 @@ _Y_STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_Y_TICKS = 5
 
 
-class Curve:
+class TradeOffPlot:
     """False alarms run along a logarithmic axis. A rate of 0 stands a decade below the others.
 
     Attributes:

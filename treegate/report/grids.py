@@ -13,8 +13,7 @@ from treegate.results.sweep import Sweep
 
 def sweep_grids(sweep: Sweep) -> dict[str, Any]:
     """`recall` and `chosen` map a row's name to its value in each of the `columns`, or `None`."""
-    recall = {group.name: group.class_recall for group in sweep.groups}
-    recall |= {group.name: group.class_recall for group in sweep.yardsticks}
+    recall = {group.name: group.class_recall for group in sweep.rows}
     classes = sorted({label for own in recall.values() for label in own})
     chosen = [group.chosen for group in sweep.groups]
     return {

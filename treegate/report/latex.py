@@ -53,7 +53,7 @@ class Number:
 
 
 @dataclass(frozen=True)
-class Table:
+class LatexTable:
     """The caption, the header and each row's first cell are plain text."""
 
     caption: str
@@ -61,7 +61,7 @@ class Table:
     rows: Sequence[tuple[str, Sequence[Number]]]
 
 
-def document(tables: Iterable[Table]) -> bytes:
+def document(tables: Iterable[LatexTable]) -> bytes:
     """A file that a paper can `\\input`, and that also compiles alone."""
     return (OPENING + _BEGIN + "".join(map(_floats, tables)) + _END).encode("ascii")
 
@@ -86,7 +86,7 @@ def _character(character: str) -> str:
     return f"(U+{ord(character):04X})"
 
 
-def _floats(table: Table) -> str:
+def _floats(table: LatexTable) -> str:
     """One float for each page of rows."""
     pages: list[str] = []
     for rows in batched(table.rows, _ROWS_ON_A_PAGE, strict=False):

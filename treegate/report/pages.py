@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from treegate.report import views
-from treegate.report.curve import Curve
+from treegate.report.curve import TradeOffPlot
 from treegate.report.grids import sweep_grids
 from treegate.results.bundle import Result
 from treegate.results.comparison import TITLES, Comparison
@@ -33,7 +33,7 @@ def bundle_page(result: Result) -> bytes:
         "bundle",
         result.origin,
         result=result,
-        curve=Curve(result.trade_off) if len(result.trade_off) > 1 else None,
+        curve=TradeOffPlot(result.trade_off) if len(result.trade_off) > 1 else None,
         offers=offers(result.trade_off),
         features=views.features(design, result.cost),
         confusion=result.scores and views.confusion(result.scores),

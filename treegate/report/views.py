@@ -27,14 +27,9 @@ def features(design: Design, cost: Cost | None) -> list[dict[str, Any]]:
     """Each port, with its tests and, for one tree's network, its estimated share of the LUTs."""
     ports = design.interface.inputs
     shares = design.engine.feature_shares(cost.lut_size) if cost else None
-    return [
-        {
-            "port": port,
-            "tests": sum(len(tree.tests_of(index)) for tree in design.trees),
-            "share": shares[index] if shares is not None and shares.any() else None,
-        }
-        for index, port in enumerate(ports)
-    ]
+    known = list(shares) if shares is not None and shares.any() else [None] * len(ports)
+    rows = zip(ports, design.tests, known, strict=True)
+    return [{"port": port, "tests": tests, "share": share} for port, tests, share in rows]
 
 
 def confusion(scores: Scores) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What `build`, `generate` and `update` made."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from treegate.hwgen.bundle.manifest import describe
 from treegate.hwgen.fit.tradeoff import OperatingPoint
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.model.names import Label
-from treegate.hwgen.model.needs import needs_of
 from treegate.hwgen.model.tree import LEAF
 from treegate.records import Record
 from treegate.results.cost import Cost
@@ -35,6 +34,7 @@ class Result(Record):
 
     `missed` has a line for each goal that the held-out flows clearly miss; then no bundle is
     written either. `trade_off` holds trees like this one with ever fewer false alarms.
+    `saturating` names the features whose values can pass their port's range.
     """
 
     folder: Path
@@ -52,6 +52,7 @@ class Result(Record):
     changed: int | None = None
     agreement: tuple[int, int] | None = None
     table: TableEffect | None = None
+    saturating: Sequence[str] = ()
 
     @property
     def passed(self) -> bool:
@@ -81,7 +82,7 @@ class Result(Record):
     @property
     def leaves(self) -> int:
         """Of all the trees together."""
-        return sum(tree.leaves for tree in self.design.trees)
+        return self.design.leaves
 
     @property
     def depth(self) -> int:
@@ -100,10 +101,8 @@ class Result(Record):
     @property
     def image(self) -> Path | None:
         """A reloadable bundle's load image."""
-        interface = self.design.interface
-        return (
-            self.folder / image_name(interface.name) if self.passed and interface.capacity else None
-        )
+        has_image = self.passed and self.design.interface.capacity
+        return self.folder / image_name(self.design.interface.name) if has_image else None
 
     def figures(self) -> dict[str, Any]:
         """The measurements that the bundle records."""
@@ -115,7 +114,7 @@ class Result(Record):
             **(self.scores.figures() if self.scores else {}),
             **(self.trials.figures() if self.trials else {}),
             "supply": self.supply,
-            "needed_bits": sum(need.bits for need in needs_of(self.design.integer_model)),
+            "needed_bits": sum(need.bits for need in self.design.needs),
             **self.design.engine.figures(),
             "slot_bits": self.slot_bits,
             "table": self.table and self.table.to_dict(),

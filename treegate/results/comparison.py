@@ -9,7 +9,7 @@ import pandas as pd
 
 from treegate.flows.splits import Split
 from treegate.records import Record
-from treegate.results.means import Mean, mean_of, times_chosen
+from treegate.results.means import Mean, mean_of, times_chosen, with_margins
 
 METRICS = ("accuracy", "precision", "recall", "f1", "auc")
 TITLES = dict(zip(METRICS, ("Accuracy", "Precision", "Recall", "F1", "ROC AUC"), strict=True))
@@ -43,9 +43,7 @@ class Comparison(Record):
         rows = []
         for (selection, model), runs in self._runs.groupby(["selection", "model"], sort=False):
             row = {"selection": selection, "k": runs["k"].mean(), "model": model}
-            for metric, mean in _means(runs).items():
-                row |= {metric: mean.value, f"{metric}_margin": mean.margin}
-            rows.append(row)
+            rows.append(row | with_margins(_means(runs)))
         return pd.DataFrame(rows)
 
     @cached_property

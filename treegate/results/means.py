@@ -1,8 +1,8 @@
 """A figure that was measured in several runs. A *run* is one seed with one fold."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy.special import stdtrit
@@ -32,6 +32,14 @@ def mean_of(values: Iterable[float | None]) -> Mean | None:
     standard_error = known.std(ddof=1) / np.sqrt(len(known))
     students_t = stdtrit(len(known) - 1, (1 + CONFIDENCE) / 2)
     return Mean(float(known.mean()), float(students_t * standard_error))
+
+
+def with_margins(means: Mapping[str, Mean | None]) -> dict[str, float | None]:
+    """As JSON and tables hold them: each mean under its name, then its margin as `NAME_margin`."""
+    figures: dict[str, float | None] = {}
+    for name, mean in means.items():
+        figures[name], figures[f"{name}_margin"] = astuple(mean) if mean else (None, None)
+    return figures
 
 
 def times_chosen(selections: Iterable[Iterable[str]]) -> dict[str, int]:

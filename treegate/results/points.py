@@ -9,7 +9,7 @@ import numpy as np
 
 from treegate.hwgen.model.names import Label
 from treegate.records import Record
-from treegate.results.means import Mean, mean_of, times_chosen
+from treegate.results.means import Mean, mean_of, times_chosen, with_margins
 from treegate.results.scores import Scores, attack_class
 
 # The figures that a group gives as means.
@@ -38,6 +38,11 @@ def names_of(settings: Sequence[Setting]) -> list[str]:
     rows = list(map(asdict, settings))
     varied = [key for key in spellings if key == "k" or len({row[key] for row in rows}) > 1]
     return ["-".join(spellings[key].format(row[key]) for key in varied) for row in rows]
+
+
+def series_of(name: str) -> str:
+    """Such a name without its k. The points of one series differ in k alone."""
+    return name.partition("-")[2]
 
 
 @dataclass(frozen=True)
@@ -155,12 +160,14 @@ class Group[Row: Point | Baseline](Record):
 
     def shown(self) -> dict[str, Any]:
         seeds = len({point.seed for point in self.points})
-        figures = {"name": self.name, "k": self.points[0].k, "seeds": seeds}
-        figures |= {"runs": len(self.points), "chosen": self.chosen}
-        for figure in AVERAGED:
-            mean = self.over_runs(figure)
-            figures |= {figure: mean and mean.value, f"{figure}_margin": mean and mean.margin}
-        return figures
+        return {
+            "name": self.name,
+            "k": self.points[0].k,
+            "seeds": seeds,
+            "runs": len(self.points),
+            "chosen": self.chosen,
+            **with_margins({figure: self.over_runs(figure) for figure in AVERAGED}),
+        }
 
 
 def group_points(points: Sequence[Point]) -> list[Group[Point]]:

@@ -126,6 +126,11 @@ class Sweep(Record):
         return [self.baseline_groups[name] for name in names if name in self.baseline_groups]
 
     @property
+    def rows(self) -> list[Group[Point] | Group[Baseline]]:
+        """All `groups`, and then the `yardsticks`."""
+        return [*self.groups, *self.yardsticks]
+
+    @property
     def featured(self) -> list[Group[Point] | Group[Baseline]]:
         """The recommended group, if there is one, and the `yardsticks`."""
         return [*filter(None, [self.recommended_group]), *self.yardsticks]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from treegate.flows.splits import Split
-from treegate.results.means import Mean, mean_of
+from treegate.results.means import Mean, mean_of, with_margins
 from treegate.results.scores import Scores
 
 
@@ -36,10 +36,9 @@ class Trials:
 
     def figures(self) -> dict[str, Any]:
         """What a bundle records."""
-        means: dict[str, Any] = {"runs": len(self.folds), "chosen": self.chosen}
-        for figure in ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "false_alarms"):
-            if mean := self.mean(figure):
-                means[figure], means[f"{figure}_margin"] = mean.value, mean.margin
+        rates = ("accuracy", "balanced_accuracy", "macro_f1", "mcc", "false_alarms")
+        known = {rate: mean for rate in rates if (mean := self.mean(rate))}
+        means = {"runs": len(self.folds), "chosen": self.chosen, **with_margins(known)}
         return {
             "split": vars(self.split),
             "harder": list(map(vars, self.harder)) or None,

@@ -12,8 +12,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate import rank
-from treegate.flows import column_names, declared_widths, read
+from treegate.flows import read
 from treegate.flows.names import listed, match, require
+from treegate.flows.tables import SourceTable, first_table
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.bundle.store import Bundle
 from treegate.hwgen.compile import Hardware, compile_model
@@ -31,9 +32,10 @@ from treegate.hwgen.model.sets import OutgrownError
 from treegate.hwgen.model.tree import MAX_NODES, class_indices
 from treegate.keywords import ObjectOrFile, Source
 from treegate.options import GenerateOptions, ReadOptions, UpdateOptions
+from treegate.results.bundle import Result
 from treegate.stages.naming import source_names
 from treegate.stages.pairs import check_pairs, packed_columns, pairs_of
-from treegate.stages.ports import with_widths
+from treegate.stages.ports import saturating, with_widths
 from treegate.stages.read import check_not_captures, read_columns
 from treegate.stages.within import bundled_ports, check_codes, columns_of, design_within
 
@@ -46,18 +48,11 @@ _SMALL_NODES, _SMALL_GROWTH = 1 << 15, 8
 
 
 @dataclass(frozen=True)
-class Adopted:
-    """Of the `flows` given, the design gives `changed` another class than the user's model does."""
-
-    design: Design
-    columns: Sequence[Column]
-    flows: int
-    changed: int
-
-
-@dataclass(frozen=True)
 class Translated:
-    """The user's model as plain `trees` on `columns`; `flows` and `changed` are as in `Adopted`."""
+    """The user's model as plain `trees` on `columns`.
+
+    Of the `flows` given, they give `changed` another class than the user's model does.
+    """
 
     trees: Trees
     columns: Sequence[Column]
@@ -73,8 +68,8 @@ class _Flows:
     counts: NDArray[np.integer]
 
 
-def adopt(options: GenerateOptions) -> Adopted:
-    """The user's model on ports that suit the data."""
+def adopt(options: GenerateOptions) -> Result:
+    """The user's model on ports that suit the data, as a result that is not yet verified."""
     check_not_captures(options.data)
     original = _imported(options.model)
     found = translate(original, options)
@@ -84,7 +79,14 @@ def adopt(options: GenerateOptions) -> Adopted:
     names = [column.name for column in found.columns]
     plain = model_of(found.trees, original.classes, len(names), names)
     design = compile_model(plain, found.columns, **options.given(Hardware))
-    return Adopted(design, found.columns, found.flows, found.changed)
+    may_differ = len(found.trees) > 1 or found.changed
+    return Result(
+        Path(options.output),
+        design,
+        changed=found.changed if options.snap else None,
+        agreement=(found.flows - found.changed, found.flows) if may_differ else None,
+        saturating=saturating(found.columns, design.interface),
+    )
 
 
 def translate(
@@ -96,8 +98,8 @@ def translate(
     the feature with the most categories gets codes, whose order makes its sets cheap. The model
     takes the columns in `pairs` as their ports do, two codes in one integer.
     """
-    reading = options.given(ReadOptions)
-    header = column_names(options.data, **reading)
+    table = first_table(options.data, options)
+    header = table.columns
     names = source_names(original, options.features, header, "the data")
     sources = dict(zip(names, original.sources.values(), strict=True))
     coded = _bundled_categories(options.model, names)
@@ -106,10 +108,9 @@ def translate(
     codable.sort(key=lambda name: len(sources[name].named))
     nodes = sum(len(member.tree.left) for member in original.members)
     small = min(max(_SMALL_NODES, _SMALL_GROWTH * nodes), MAX_NODES)
-    widths = declared_widths(options.data, **reading)
     while True:
         flows = _distinct(options.data, is_text, pairs, options)
-        columns = _described(flows.table, options.nullable, widths)
+        columns = _described(flows.table, options.nullable, table)
         columns = [
             replace(c, is_pair=c.name in pairs, categories=coded.get(c.name, ())) for c in columns
         ]
@@ -235,19 +236,17 @@ def _distinct(
     return _Flows(counts.index.to_frame(index=False), counts.to_numpy())
 
 
-def _described(
-    table: pd.DataFrame, nullable: Sequence[str], layout_widths: dict[str, int]
-) -> list[Column]:
-    names = list(table.columns)
+def _described(flows: pd.DataFrame, nullable: Sequence[str], table: SourceTable) -> list[Column]:
+    """What the flows' values say of each column, and the layout of the `table` of its width."""
+    names = list(flows.columns)
     flagged = require(nullable, [name.strip() for name in names], "`nullable`: the model").values()
-    in_layout = match(names, list(layout_widths))
+    in_table = match(names, table.columns)
     columns = []
     for name in names:
-        if not pd.api.types.is_numeric_dtype(table[name]):
+        if not pd.api.types.is_numeric_dtype(flows[name]):
             columns.append(Column(name, "category", 0, 0))
             continue
-        column = describe_values(name, table[name].to_numpy())
-        width = layout_widths[in_layout[name]] if name in in_layout else None
+        column = describe_values(name, flows[name].to_numpy())
         gaps = column.gaps or name.strip() in flagged
-        columns.append(replace(column, gaps=gaps, layout_width=width))
+        columns.append(replace(column, gaps=gaps, layout_width=table.field(in_table[name]).width))
     return columns

@@ -1,5 +1,6 @@
 """Setting two bundles side by side: their ports, figures and verdicts."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -44,7 +45,6 @@ def contrast(bundles: tuple[Bundle, Bundle], options: DiffOptions) -> Difference
 
     pairs = [name for name, reading in columns.items() if reading == "code-pair"]
     pairs += [name for name, same in renamed.items() if same in pairs]
-
     verdicts: list[NDArray[np.int16]] = []
     examples: list[ChangedFlow] = []
     for batch in batches:
@@ -77,17 +77,18 @@ def _columns(old: Design, new: Design) -> tuple[dict[str, Reading], dict[str, st
     """How to read each feature, and the old name of each that differs only in spelling."""
     columns = old.interface.columns
     renamed = match([port.feature for port in new.interface.inputs], list(columns))
-    for feature, reading in new.interface.columns.items():
-        name = renamed.get(feature, feature)
-        if (columns.get(name, reading) is True) != (reading is True):
-            raise ValueError(f"{feature!r} is text in one bundle and a number in the other")
-        columns[name] = columns.get(name) or reading
+    was_text = {port.feature: port.is_text for port in old.interface.inputs}
+    for port in new.interface.inputs:
+        name = renamed.get(port.feature, port.feature)
+        if was_text.get(name, port.is_text) != port.is_text:
+            raise ValueError(f"{port.feature!r} is text in one bundle and a number in the other")
+        columns[name] = columns.get(name) or port.reading  # a pair, if either takes one
     return columns, renamed
 
 
 def _for_design(design: Design, flows: pd.DataFrame, pairs: Collection[str]) -> pd.DataFrame:
     """The flows with a real number for each of the `pairs` that the design takes as one."""
-    as_reals = [name for name in pairs if design.interface.columns.get(name) is False]
+    as_reals = [p.feature for p in design.interface.inputs if p.feature in pairs and not p.is_pair]
     return flows.assign(**{name: flows[name].map(pair_as_real) for name in as_reals})
 
 
@@ -98,9 +99,10 @@ def _directed(designs: Iterable[Design], renamed: dict[str, str]) -> pd.DataFram
         rows = design.interface.decode(directed_words(design))
         flows = pd.DataFrame([raw_flow(design.interface.inputs, row) for row in rows])
         sets.append(flows.rename(columns=renamed) if sets else flows)
+    old, new = sets
     filled = [
         own.assign(**{c: np.resize(other[c], len(own)) for c in other.columns if c not in own})
-        for own, other in (sets, sets[::-1])
+        for own, other in ((old, new), (new, old))
     ]
     return pd.concat(filled).drop_duplicates(ignore_index=True)
 
@@ -125,8 +127,10 @@ def _changed(
 
 
 def _plain(value: Any) -> Value:
-    if isinstance(value, str) or pd.isna(value):
-        return value if isinstance(value, str) else None
+    if isinstance(value, str):
+        return value
+    if pd.isna(value):
+        return None
     number = min(max(float(value), -FLOAT32_MAX), FLOAT32_MAX)
     return int(number) if number.is_integer() and abs(number) < 2**64 else number
 
@@ -134,10 +138,12 @@ def _plain(value: Any) -> Value:
 def _changes(
     given: NDArray[np.int16], old: tuple[Label, ...], new: tuple[Label, ...]
 ) -> dict[tuple[Label, Label], int]:
-    pairs, counts = np.unique(given[0].astype(np.intp) * len(new) + given[1], return_counts=True)
-    labels = [(old[pair // len(new)], new[pair % len(new)]) for pair in pairs]
-    counted = Counter(dict(zip(labels, counts.tolist(), strict=True)))
-    return {pair: count for pair, count in counted.most_common() if pair[0] != pair[1]}
+    """How many flows went from each class to another, most first."""
+    shape = len(old), len(new)
+    cell = np.ravel_multi_index(tuple(given), shape)
+    counts = np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+    pairs = [(a, b) for a, b in np.argwhere(counts).tolist() if old[a] != new[b]]
+    return dict(Counter({(old[a], new[b]): int(counts[a, b]) for a, b in pairs}).most_common())
 
 
 def _labels(data: Source, options: DiffOptions) -> tuple[str | None, Labels | None]:

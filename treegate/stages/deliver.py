@@ -13,7 +13,6 @@ from treegate.hwgen.bundle.store import MODEL, Bundle, check_same_name, write_bu
 from treegate.hwgen.handoff.files import image_name
 from treegate.hwgen.host.folder import check_replaceable
 from treegate.hwgen.host.tools import prepare_early, together
-from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.options import Hardware
 from treegate.keywords import Folder
 from treegate.options import BuildOptions
@@ -45,6 +44,7 @@ def check_ready(output: Folder, hardware: Hardware, sim: Simulator | None) -> No
 
 
 def check_folder(output: Folder, hardware: Hardware) -> None:
+    """Refuse a folder in which the bundle would replace another core, or a user's file."""
     names = [f"{hardware.name}.v", f"{hardware.name}_core.v", MODEL, REPORT]
     names += [image_name(hardware.name)] * hardware.reloadable
     check_same_name(Path(output), hardware.name)
@@ -53,7 +53,6 @@ def check_folder(output: Folder, hardware: Hardware) -> None:
 
 def deliver(
     draft: Result,
-    columns: Sequence[Column],
     flows: Iterable[pd.DataFrame],
     hardware: Hardware,
     sim: Simulator | None,
@@ -80,7 +79,7 @@ def deliver(
     )
     result = replace(draft, cost=cost, verification=verification)
     if result.passed:
-        write_result(result, columns)
+        write_result(result)
         if running:
             hide_from_fusesoc(running, result.folder)
     return result
@@ -104,6 +103,7 @@ def deliver_trained(
     draft = Result(
         Path(options.output),
         trained.design,
+        saturating=saturating(trained.columns, trained.design.interface),
         table=table_effect(trained.design, captures),
         scores=trained.scores,
         supply={feature.name: feature.supply for feature in chosen if feature.supply},
@@ -115,13 +115,12 @@ def deliver_trained(
         trials=trials_of([trained, *other_folds], dataset, chosen, options),
     )
     flows = held_out(trained.design, dataset, chosen)
-    return deliver(
-        draft, trained.columns, flows, options, options.sim, trained.running, captures=captures
-    )
+    return deliver(draft, flows, options, options.sim, trained.running, captures=captures)
 
 
-def write_result(result: Result, columns: Sequence[Column]) -> None:
+def write_result(result: Result) -> None:
+    """Write the bundle, with its handoff files and its report."""
     design = result.design
-    figures = result.figures() | {"saturating": saturating(columns, design.interface)}
+    figures = result.figures() | {"saturating": list(result.saturating)}
     extras = bundle_extras(design, figures) | {REPORT: bundle_page(result)}
     write_bundle(result.folder, design, figures, extras)

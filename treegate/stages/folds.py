@@ -7,16 +7,16 @@ from dataclasses import replace
 from treegate.flows import Dataset
 from treegate.flows.dataset import NothingToLearnError
 from treegate.options import DataOptions
-from treegate.stages.read import load_with_test, with_test
+from treegate.stages.read import load_flows
 
 log = logging.getLogger(__name__)
 
 
 def load_for_folds(options: DataOptions) -> Dataset:
     """The flows under a split that can be learnt even if the first fold's cannot."""
-    if options.folds is None and options.split == "random":
-        return load_with_test(options)
-    return load_with_test(replace(options, split="random", test_share=None, folds=None, fold=None))
+    if options.folds is not None or options.split != "random":
+        options = replace(options, split="random", test_share=None, folds=None, fold=None)
+    return _with_test(load_flows(options))
 
 
 def each_fold[Given: DataOptions](
@@ -27,14 +27,14 @@ def each_fold[Given: DataOptions](
     A fold whose training flows are all of one class is passed over, with a warning.
     """
     if not options.runs_every_fold:
-        yield options, with_test(flows.split_again(options))
+        yield options, _with_test(flows.split_again(options))
         return
     assert options.folds
     refusals = []
     for fold in range(start, options.folds + 1):
         own = replace(options, fold=fold)
         try:
-            dataset = with_test(flows.split_again(own))
+            dataset = _with_test(flows.split_again(own))
         except NothingToLearnError as error:
             refusals.append(error)
             log.warning("Skipped fold %d: %s", fold, error)
@@ -42,3 +42,9 @@ def each_fold[Given: DataOptions](
             yield own, dataset
     if len(refusals) == options.folds:
         raise refusals[0]
+
+
+def _with_test(dataset: Dataset) -> Dataset:
+    if not dataset.test_flows:
+        raise NothingToLearnError("there are too few flows to hold any out for testing")
+    return dataset

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,32 @@ from treegate.stages.fit import recall_goals
 CLEARLY = 1e-4
 
 
+@dataclass(frozen=True)
+class _Goal:
+    """The `rate` of `what` on so many held-out `flows`, beside the least or the most `wanted`."""
+
+    what: str
+    rate: float
+    wanted: float
+    flows: int
+    is_cap: bool = False
+
+    @property
+    def is_clearly_missed(self) -> bool:
+        mistaken = self.rate if self.is_cap else 1 - self.rate
+        allowed = self.wanted if self.is_cap else 1 - self.wanted
+        mistakes = math.floor(round(mistaken * self.flows, 6))
+        return mistakes > 0 and bool(bdtrc(mistakes - 1, self.flows, allowed) < CLEARLY)
+
+
 def missed_goals(scores: Scores | None, dataset: Dataset, options: FitOptions) -> tuple[str, ...]:
     """A line for each goal that the held-out flows clearly miss."""
     if scores is None:
         return ()
     return tuple(
-        f"{rate:.2%} {what} on {flows:,} held-out flows, against a goal of {goal:.2%}"
-        for what, rate, goal, flows, is_cap in _goals(scores, dataset, options)
-        if _too_many(*((rate, goal) if is_cap else (1 - rate, 1 - goal)), flows)
+        f"{g.rate:.2%} {g.what} on {g.flows:,} held-out flows, against a goal of {g.wanted:.2%}"
+        for g in _goals(scores, dataset, options)
+        if g.is_clearly_missed
     )
 
 
@@ -61,30 +80,21 @@ def missed_in_training(
     return None
 
 
-def _too_many(mistaken: float, allowed: float, flows: int) -> bool:
-    mistakes = math.floor(round(mistaken * flows, 6))
-    return mistakes > 0 and bool(bdtrc(mistakes - 1, flows, allowed) < CLEARLY)
-
-
-def _goals(
-    scores: Scores, dataset: Dataset, options: FitOptions
-) -> Iterator[tuple[str, float, float, int, bool]]:
-    """What each goal is of, its measured rate, the goal, the flows, and whether it is a cap."""
+def _goals(scores: Scores, dataset: Dataset, options: FitOptions) -> Iterator[_Goal]:
     cap, accuracy = options.max_false_alarms, options.min_accuracy
     if cap is not None and scores.benign is not None and scores.false_alarms is not None:
-        yield "false alarms", scores.false_alarms, cap, scores.support[scores.benign], True
+        benign_flows = scores.support[scores.benign]
+        yield _Goal("false alarms", scores.false_alarms, cap, benign_flows, is_cap=True)
     if accuracy is not None and options.class_weight is None:
-        yield "accuracy", scores.accuracy, accuracy, scores.flows, False
+        yield _Goal("accuracy", scores.accuracy, accuracy, scores.flows)
     elif accuracy is not None:
         # A mean of recalls is as sure as if each class had the harmonic mean of their flows.
         tested = [flows for flows in (*scores.support, *scores.unseen.values()) if flows]
         flows = round(len(tested) ** 2 / sum(1 / flows for flows in tested))
-        yield "balanced accuracy", scores.balanced_accuracy, accuracy, flows, False
-    rights = map(int, scores.confusion.diagonal())
-    counts = dict(
-        zip(map(str, scores.classes), zip(rights, scores.support, strict=True), strict=True)
-    )
-    for name, goal in recall_goals(dataset, options).items():
+        yield _Goal("balanced accuracy", scores.balanced_accuracy, accuracy, flows)
+    by_class = zip(scores.classes, scores.confusion.diagonal(), scores.support, strict=True)
+    counts = {str(label): (int(right), flows) for label, right, flows in by_class}
+    for name, recall in recall_goals(dataset, options).items():
         right, flows = scores.merged.get(name) or counts.get(name) or (0, 0)
         if flows:
-            yield f"recall of {quoted(name)}", right / flows, goal, flows, False
+            yield _Goal(f"recall of {quoted(name)}", right / flows, recall, flows)

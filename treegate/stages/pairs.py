@@ -6,7 +6,7 @@ A model does not say. One from a bundle has its manifest, and any other shows by
 from collections.abc import Collection, Sequence
 
 from treegate.flows.names import match
-from treegate.flows.tables import open_tables
+from treegate.flows.tables import first_table
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.ports import CODES
 from treegate.hwgen.model.quantize import Column, thresholds_of
@@ -18,9 +18,8 @@ from treegate.stages.within import bundled_ports
 
 def pairs_of(options: GenerateOptions) -> list[str]:
     """The data's columns that its layout calls pairs of codes."""
-    table = open_tables(options.data, options)[0]
-    known = {name: table.layout.find(name) for name in table.columns}
-    return [name for name, column in known.items() if column and column.behaviour == "code-pair"]
+    table = first_table(options.data, options)
+    return [name for name in table.columns if table.field(name).behaviour == "code-pair"]
 
 
 def packed_columns(
@@ -29,7 +28,7 @@ def packed_columns(
     """The `columns` that the model takes packed. Outside a bundle, only `pairs` can be."""
     names = [column.name for column in columns]
     if ports := bundled_ports(model):
-        return list(match(names, [name for name in ports if ports[name].reading == "code-pair"]))
+        return list(match(names, [name for name, port in ports.items() if port.is_pair]))
     # Half way from a lone code to the first pair is far beyond any real number in such a column.
     return [
         name

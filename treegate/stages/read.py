@@ -7,7 +7,7 @@ import pandas as pd
 from treegate.captures.finding import holds_captures
 from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
-from treegate.flows.dataset import NothingToLearnError, load_dataset
+from treegate.flows.dataset import load_dataset
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.ports import Reading
 from treegate.keywords import Source
@@ -20,17 +20,6 @@ def load_flows(options: DataOptions) -> Dataset:
         return load_dataset(options)
     with MeteredSources(options) as sources:
         return load_dataset(options, sources.open, sources.dataset)
-
-
-def load_with_test(options: DataOptions) -> Dataset:
-    """A data set for a command whose whole result is measured on held-out flows."""
-    return with_test(load_flows(options))
-
-
-def with_test(dataset: Dataset) -> Dataset:
-    if not dataset.test_flows:
-        raise NothingToLearnError("there are too few flows to hold any out for testing")
-    return dataset
 
 
 def check_not_captures(source: Source) -> None:

@@ -44,8 +44,7 @@ def trials_of(
     folds: Sequence[Trained], dataset: Dataset, features: Sequence[Feature], options: BuildOptions
 ) -> Trials:
     """`folds` starts with the design that is delivered, which has these flows and features."""
-    leaves = sum(tree.leaves for tree in folds[0].design.trees)
-    harder = _harder(dataset, features, leaves, options.class_weight)
+    harder = _harder(dataset, features, folds[0].design.leaves, options.class_weight)
     if len(folds) == 1:
         return Trials(dataset.split, harder)
     chosen = times_chosen([column.name for column in fold.columns] for fold in folds)

@@ -89,7 +89,7 @@ def features_within(dataset: Dataset, interface: Interface) -> tuple[Feature, ..
 
 
 def _on_port(feature: Feature, port: Input) -> Feature:
-    if feature.behaviour == "code-pair" and port.reading != "code-pair":
+    if feature.behaviour == "code-pair" and not port.is_pair:
         feature = replace(feature, kind="real", behaviour=None)
     if fault := port.cannot_carry(feature.kind, feature.gaps):
         raise ValueError(f"{feature.name!r} {fault}, which the core's {port} port cannot carry")

@@ -49,10 +49,8 @@ def baselines_of(jobs: Iterable[Job], widest: Sequence[Job], found: Outcomes) ->
     named = [(ALL, job) for job in widest]
     named += [(f"k{job.setting.k}", job) for job in _firsts(jobs, "seed", "fold", "k")]
     for name, job in named:
-        key, fit = (
-            cache.key_of(job.data, job.features),
-            partial(_plain_tree, job.dataset, job.features),
-        )
+        key = cache.key_of(job.data, job.features)
+        fit = partial(_plain_tree, job.dataset, job.features)
         figures = cached_result("plain-trees", key, fit, dict[str, Any])
         yield _baseline(PLAIN + name, job, figures | {"classes": tuple(figures["classes"])})
 

@@ -13,7 +13,6 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import Target, find_target
 from treegate.hwgen.cost.timing import clock_rate
-from treegate.hwgen.model.needs import needs_of
 from treegate.options import TrainOptions
 from treegate.stages.train import Trained, train
 
@@ -54,8 +53,8 @@ def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing:
     design = trained.design
     figures = {
         "input_bits": sum(field.width for field in design.interface.fields),
-        "needed_bits": sum(need.bits for need in needs_of(design.integer_model)),
-        "leaves": sum(tree.leaves for tree in design.trees),
+        "needed_bits": sum(need.bits for need in design.needs),
+        "leaves": design.leaves,
         **_cost(design, find_target(options.target), estimate, timing),
         **_detector_cost(design, find_target(options.target), estimate),
         "latency": design.interface.latency,

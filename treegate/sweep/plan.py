@@ -29,17 +29,25 @@ AXES = {"method": "methods", "model": "models", "max_luts": "budgets", "seed": "
 
 def parse_sizes(k: Sizes) -> list[int]:
     """Rising values of k, from a number, several, or text such as `1-20` or `4,8`."""
-    spans: list[Iterable[Any]] = []
-    for part in k.split(",") if isinstance(k, str) else ():
-        found = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
-        spans.append(range(int(found[1]), int(found[2] or found[1]) + 1) if found else ())
-    spans = spans or [k if isinstance(k, Iterable) else [k]]
+    spans: list[Iterable[Any]]
+    if isinstance(k, str):
+        spans = list(map(_span, k.split(",")))
+    else:
+        spans = [k if isinstance(k, Iterable) else [k]]
     # No data set has more features than this, so the rest of a range would be cut anyway.
     parts = [list(islice(span, MOST_POINTS)) for span in spans]
     sizes = [size for part in parts for size in part]
     if not all(parts) or not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
         raise ValueError(f"k must be whole numbers from 1 up, as in 1-20, 4,8 or 5, not {k!r}")
     return sorted(set(map(int, sizes)))
+
+
+def _span(text: str) -> range:
+    """The numbers of `5` or of `1-20`; none for any other text."""
+    found = re.fullmatch(r"\s*(?P<first>\d+)\s*(-\s*(?P<last>\d+)\s*)?", text)
+    return (
+        range(int(found["first"]), int(found["last"] or found["first"]) + 1) if found else range(0)
+    )
 
 
 def possible_sizes(sizes: Sequence[int], features: int, required: int) -> list[int]:

@@ -140,8 +140,10 @@ def measure_jobs(jobs: Sequence[Job]) -> Outcomes:
         )
 
     log.info("Sweeping: %d of %d points done", len(found), len(distinct))
+    if not pending:
+        return found
     settings = {"return_as": "generator_unordered", "batch_size": 1, "max_nbytes": None}
-    for key, outcome in results_of(map(call, pending), **settings) if pending else ():
+    for key, outcome in results_of(map(call, pending), **settings):
         found[key] = outcome
         if isinstance(outcome, Measured):
             cache.store(key, outcome)

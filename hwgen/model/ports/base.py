@@ -44,6 +44,8 @@ class Input(ABC):
     values: ClassVar[Values]
     #: Whether the word is a sign bit over a magnitude, so that negative words count backwards.
     sign_magnitude: ClassVar[bool] = False
+    #: Whether the word is two codes side by side, which files write as `a.b`.
+    is_pair: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         if not 1 <= self.width <= MAX_WIDTH:
@@ -61,7 +63,7 @@ class Input(ABC):
 
     @property
     def reading(self) -> Reading:
-        return self.is_text
+        return "code-pair" if self.is_pair else self.is_text
 
     @property
     def has_sign(self) -> bool:
@@ -72,7 +74,7 @@ class Input(ABC):
     @property
     def ends(self) -> tuple[int, int]:
         """The lowest ordinal and the highest."""
-        lowest = -(1 << self.width) // 2 if self.has_sign else 0
+        lowest = -(1 << (self.width - 1)) if self.has_sign else 0
         return lowest, lowest + (1 << self.width) - 1
 
     def bound(self, threshold: float) -> int:

@@ -13,7 +13,7 @@ from treegate.hwgen.model.formats import (
     float32_at_or_below,
     last_integer_left,
 )
-from treegate.hwgen.model.ports.base import Input, Raw, Reading
+from treegate.hwgen.model.ports.base import Input, Raw
 
 CODES = 1 << 16  # How many values each half of a pair of codes can take.
 _FLOAT32_SIGN = 1 << 31
@@ -51,12 +51,8 @@ class PairInput(IntegerInput):
     """Two codes of 16 bits, which flow files write as `a.b`: nDPI's master and application
     protocols. A lone code is in the low half. The model takes the whole word as a number."""
 
-    kind = "code-pair"
+    kind, is_pair = "code-pair", True
     word_text = "the codes a.b as 65536 x a + b; a lone code as it is"
-
-    @property
-    def reading(self) -> Reading:
-        return "code-pair"
 
     @property
     def format(self) -> str:
