@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from treegate.hwgen.meter import packets
+from treegate.hwgen.meter.features import SERVICE_FIELDS
 from treegate.hwgen.meter.frames import Frames
 from treegate.hwgen.meter.hashing import WAYS, hash_packets
 from treegate.hwgen.meter.packets import DESTINATION, FRAGMENT, HOP_BY_HOP, ROUTING, TCP, UDP
@@ -18,6 +19,7 @@ from treegate.hwgen.meter.plan import MAX_FRAME_BYTES, Plan
 from treegate.hwgen.meter.slot import TIME_BITS
 
 _ICMP = 1
+_SERVICE_EDGES = (0, 1, 1023, 1024)
 _TRANSPORT = struct.Struct("!HH8xBBH")  # TCP's header, as far as its window
 _SMALL_POOL, _LARGE_POOL = 1 << 14, 1 << 19
 # Chains of IPv6 extension headers, each a protocol and a length in units of 8 bytes: the usual
@@ -90,6 +92,9 @@ class Traffic:
         for code in plan.slot.codes:
             near = [bound + step for bound in code.bounds or () for step in (0, 1)]
             self._values.setdefault(code.feature.field, []).extend(near)
+            if code.feature.field in SERVICE_FIELDS:
+                for port in SERVICE_FIELDS.values():
+                    self._values.setdefault(port, []).extend(_SERVICE_EDGES)
 
     def header_forms(self, every_cut: bool) -> Frames:
         """Each form of header after each number of tags, there and back, then cut short: at

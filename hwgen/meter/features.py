@@ -15,6 +15,7 @@ flow.
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 MICROSECONDS = 1_000_000
 # Hardware time wraps at 32 bits, and a difference with the top bit set is a step back.
@@ -37,8 +38,25 @@ FIELD_BITS = {
     "window": 16,
     "src_port": 16,
     "dst_port": 16,
+    "src_service": 1,
+    "dst_service": 1,
     **dict.fromkeys(TCP_FLAGS, 1),
 }
+# The fields that say whether a port is a service's, each with that port.
+SERVICE_FIELDS = {"src_service": "src_port", "dst_service": "dst_port"}
+# Where a backward packet has the fields of its flow's key.
+OTHER_END = {"src_port": "dst_port", "dst_port": "src_port", "src_service": "dst_service"}
+_SYSTEM_PORT_BITS = 10
+
+
+def is_service(port: Any) -> Any:
+    """Whether a port, as an array or in gateware, is one of IANA's system ports: 1 to 1023."""
+    return (port != 0) & (port >> _SYSTEM_PORT_BITS == 0)
+
+
+def key_field(keys: Any, name: str) -> Any:
+    """A field of an array of packets or flows, which hold only the protocol and the ports."""
+    return is_service(keys[SERVICE_FIELDS[name]]) if name in SERVICE_FIELDS else keys[name]
 
 
 @dataclass(frozen=True)
@@ -169,6 +187,10 @@ def _declare() -> list[Measure]:
         Measure("duration", "iat", both, total, "microseconds from the first packet to the latest"),
         Measure("min_iat", "iat", both, least, "least microseconds between two packets"),
         Measure("max_iat", "iat", both, greatest, "greatest microseconds between two packets"),
+        # Clients speak first, so a flow that a service opens is an answer that nobody asked for.
+        Measure(
+            "from_service", "src_service", both, key, "1 if the first packet is from port 1 to 1023"
+        ),
         Measure("src_port", "src_port", both, key, "source port of the first packet"),
         Measure("dst_port", "dst_port", both, key, "destination port of the first packet"),
     ]

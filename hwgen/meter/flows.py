@@ -9,7 +9,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treegate.hwgen.meter.features import FEATURES, MAX_PACKETS, Operator, Settings
+from treegate.hwgen.meter.features import FEATURES, MAX_PACKETS, Operator, Settings, key_field
 from treegate.hwgen.meter.folding import EVERY_PACKET, STEP, Folding, Steps
 from treegate.hwgen.meter.packets import Packets, Status
 
@@ -74,8 +74,8 @@ def _with_keys(
     folded: dict[str, NDArray[np.int64]], records: NDArray[np.void]
 ) -> dict[str, NDArray[Any]]:
     return {
-        name: records[feature.field] if feature.operator is Operator.KEY else folded[name]
-        for name, feature in FEATURES.items()
+        name: key_field(records, each.field) if each.operator is Operator.KEY else folded[name]
+        for name, each in FEATURES.items()
     }
 
 

@@ -12,7 +12,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from treegate.hwgen.meter.features import FEATURES, Direction, Measure, Operator, Settings
+from treegate.hwgen.meter.features import (
+    FEATURES,
+    OTHER_END,
+    Direction,
+    Measure,
+    Operator,
+    Settings,
+)
 from treegate.hwgen.model.formats import last_integer_left, splits_numbers
 
 FINGERPRINT_BITS = 16
@@ -154,7 +161,7 @@ class Slot:
         """1 if a feature depends on which end sent the flow's first packet."""
         return int(
             any(
-                feature.direction is not Direction.BOTH or feature.field.endswith("_port")
+                feature.direction is not Direction.BOTH or feature.field in OTHER_END
                 for feature in self._tested
             )
         )

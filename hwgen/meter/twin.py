@@ -21,7 +21,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from treegate.hwgen.meter.features import Operator
+from treegate.hwgen.meter.features import OTHER_END, Operator, key_field
 from treegate.hwgen.meter.folding import STEP, Folding, Steps
 from treegate.hwgen.meter.frames import Frames
 from treegate.hwgen.meter.hashing import WAYS, hash_packets
@@ -43,7 +43,6 @@ _SLOT = np.dtype(
     ],
     align=True,
 )
-_OTHER_PORT = {"src_port": "dst_port", "dst_port": "src_port"}
 
 
 @dataclass(frozen=True)
@@ -108,8 +107,9 @@ class Twin:
         columns = self._folding.columns(self._folding.follow(steps, self._state, slot.packets))
         for feature in (code.feature for code in slot.codes):
             if feature.operator is Operator.KEY:
-                swapped = packets[_OTHER_PORT.get(feature.field, feature.field)]
-                columns[feature.name] = np.where(steps["backward"], swapped, packets[feature.field])
+                own = key_field(packets, feature.field)
+                swapped = key_field(packets, OTHER_END.get(feature.field, feature.field))
+                columns[feature.name] = np.where(steps["backward"], swapped, own)
         features = np.stack([columns[code.name] for code in slot.codes], axis=1, dtype=np.int64)
         return Readings(judged, features, steps["flow"] < plan.slots, steps["position"] > 0)
 

@@ -7,6 +7,7 @@ from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from treegate.hwgen.meter import packets
+from treegate.hwgen.meter.features import SERVICE_FIELDS, is_service
 from treegate.hwgen.meter.gateware.intake import IP_OFFSETS, OFFSET_BITS, Aligner, beat_layout
 from treegate.hwgen.meter.gateware.pipeline import (
     Line,
@@ -30,6 +31,7 @@ PACKET = data.StructLayout(
         "dst": WORD_BITS,
         "src_port": 16,
         "dst_port": 16,
+        **dict.fromkeys(SERVICE_FIELDS, 1),
         "protocol": 8,
         "length": 16,
         "ttl": 8,
@@ -106,6 +108,7 @@ class Parser(wiring.Component):
         options, has_options_word = headers.transport("tcp", packets.TCP_FLAGS_AT // WORD_BYTES)
         is_tcp = whole & (protocol == packets.TCP) & register(m, "has_tcp", has_options_word)
         no_tcp = register(m, "no_tcp", ~is_tcp)
+        fields = {}
         for name, word, offset, absent in (
             ("src_port", ports, 0, no_ports),
             ("dst_port", ports, 2, no_ports),
@@ -114,7 +117,10 @@ class Parser(wiring.Component):
         ):
             field = number_at(word, offset % WORD_BYTES, len(self.packet[name]) // 8)
             field = Line(m, f"raw_{name}", field)[_CHOSEN - _GATHERED]
-            give(name, register(m, name, field, zero=absent), _CHOSEN + 1)
+            fields[name] = register(m, name, field, zero=absent)
+            give(name, fields[name], _CHOSEN + 1)
+        for name, port in SERVICE_FIELDS.items():
+            give(name, register(m, name, is_service(fields[port])), _CHOSEN + 2)
 
         length = self._length(m, headers, ipv6, walker.beat.tags)
         give("length", length, _MEASURED)

@@ -7,7 +7,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.meter.features import TCP_FLAGS, Direction, Operator
+from treegate.hwgen.meter.features import OTHER_END, TCP_FLAGS, Direction, Operator
 from treegate.hwgen.meter.gateware.parser import PACKET
 from treegate.hwgen.meter.gateware.pipeline import (
     Line,
@@ -204,7 +204,7 @@ def _field(packet: Any, name: str) -> Value:
 
 def _key(packet: Any, name: str, backward: Value) -> Value:
     """A field of the flow's key, as its first packet had it."""
-    other = {"src_port": "dst_port", "dst_port": "src_port"}.get(name)
+    other = OTHER_END.get(name)
     return Value.cast(Mux(backward, packet[other], packet[name]) if other else packet[name])
 
 

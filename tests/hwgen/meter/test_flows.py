@@ -13,8 +13,10 @@ SECOND = 1_000_000
 def random_packets(count, seed=0):
     """Few enough ends that flows meet often, both ways, and time out now and then."""
     random, packets = np.random.default_rng(seed), np.zeros(count, PACKET)
-    for name in ("src_low", "dst_low", "src_port", "dst_port"):
+    for name in ("src_low", "dst_low"):
         packets[name] = random.integers(2, size=count)
+    for name in ("src_port", "dst_port"):
+        packets[name] = random.choice([0, 1023, 1024], count, p=[0.1, 0.45, 0.45])
     packets["src_high"] = random.choice(np.array([0, 2**64 - 1], np.uint64), count, p=[0.9, 0.1])
     packets["version"], packets["protocol"] = random.choice([4, 6], (2, count))
     for name, end in {"length": 65536, "window": 65536, "ttl": 256}.items():
@@ -49,6 +51,7 @@ def plain_features(flow, settings):
     flow = flow[: settings.packets]
     iats = [packet["iat"] for packet in flow[1:]]
     values = {name: flow[0][name] for name in ("protocol", "src_port", "dst_port")}
+    values["from_service"] = int(1 <= flow[0]["src_port"] <= 1023)
     values |= {"first_length": flow[0]["length"], "duration": sum(iats)}
     values["min_iat"] = min(iats, default=2**settings.iat_bits - 1)
     values["max_iat"] = max(iats, default=0)
