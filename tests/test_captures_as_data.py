@@ -10,11 +10,12 @@ from sklearn.tree import DecisionTreeClassifier
 import treegate
 from support import cores
 from support.detectors import tree_detector
-from treegate.options import DataOptions
+from treegate.captures.synthetic import FILE_HEADER, RECORD
+from treegate.options import DataOptions, DetectorOptions
 from treegate.results.origin import origin_of
 from treegate.sim.checks import Flows
 from treegate.sim.handoff import check_handoff
-from treegate.stages.detect import sample_captures
+from treegate.stages.detect import add_detector, sample_captures
 from treegate.stages.read import load_flows
 from treegate.sweep.cache import content_key
 
@@ -61,6 +62,28 @@ def test_a_build_replays_the_captures_that_it_reads(beside_their_table, design):
 def test_a_compressed_table_may_lie_beside_its_captures(beside_their_table):
     for _ in range(2):
         treegate.meter(beside_their_table, beside_their_table / "flows.csv.gz")
+
+
+def test_captures_come_before_their_own_table_and_after_other_flows(captures, tmp_path, caplog):
+    folder = shutil.copytree(captures, tmp_path / "captures")
+    treegate.meter(folder, folder / "flows.csv")
+    assert load_flows(DataOptions(folder)).meter
+    assert not load_flows(DataOptions(folder / "flows.csv")).meter
+    assert "not the captures" not in caplog.text
+    treegate.synthetic(100).to_csv(folder / "flows.csv", index=False)
+    assert not load_flows(DataOptions(folder)).meter
+    assert "not the captures" in caplog.text
+
+
+def test_with_no_benign_class_a_frame_that_is_not_ip_has_no_class(captures, tmp_path):
+    attacks = load_flows(DataOptions([captures / "scan", captures / "flood"]))
+    design = add_detector(tree_detector(names=NAMES), attacks, DetectorOptions(slots=256))
+    records = np.fromfile(captures / "scan/synthetic.pcap", RECORD, 2, offset=len(FILE_HEADER))
+    octets = bytearray(records.tobytes())
+    octets[octets.index(b"\x08\x00\x45") + 1] = 6  # the first frame is now ARP
+    (tmp_path / "arp.pcap").write_bytes(FILE_HEADER + octets)
+    arp, packet = treegate.predict(cores.bundle(tmp_path / "out", design), tmp_path / "arp.pcap")
+    assert arp is None and packet in design.interface.classes
 
 
 def test_a_held_out_capture_is_named_without_its_path(captures):

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from treegate.hwgen.engines.registry import ENGINES
 from treegate.hwgen.meter.features import Settings
-from treegate.hwgen.meter.plan import Plan, slot_for
+from treegate.hwgen.meter.plan import NO_CLASS, Plan, slot_for
 from treegate.hwgen.model.capacity import Capacity
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.interface import Interface
@@ -82,7 +82,7 @@ class Detector(Struct):
     def plan(self, interface: Interface, trees: Trees) -> Plan:
         """ValueError if it does not suit the core."""
         slot = slot_for(interface, trees, Settings(self.packets, self.idle))
-        if self.unjudged_class not in range(len(interface.classes)):
+        if self.unjudged_class not in (*range(len(interface.classes)), NO_CLASS):
             raise ValueError(f"it has no class {self.unjudged_class}")
         if slot.bits != self.slot_bits:
             raise ValueError(f"its 'slot_bits' disagrees with the model's {slot.bits}")

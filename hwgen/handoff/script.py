@@ -75,7 +75,7 @@ class Script:
         classes = user % (1 << min(Mark))
         verdicts = np.bincount(classes[judged], minlength=self.classes)
         self._counts += [len(user), (user >> Mark.UNTRACKED & 1).sum(), *verdicts]
-        user[judged & self._drops[classes]] |= _DROPPED
+        user[judged] |= _DROPPED * self._drops[classes[judged]]
 
         beats = -(-sizes // width)
         firsts = np.cumsum(beats) - beats

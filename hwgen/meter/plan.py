@@ -14,7 +14,8 @@ from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.quantize import thresholds_of
 
 MAX_FRAME_BYTES = 9216
-MAX_CLASSES = 256
+# A class has a byte, whose last value is for a frame of no class.
+MAX_CLASSES = NO_CLASS = 255
 ADDRESS_BITS = 12
 # The detector's own AXI4-Lite port, and the prefix under which a reloadable core's passes through.
 BUS = {
@@ -49,13 +50,14 @@ class Register(IntEnum):
 class Plan:
     """A detector: the layout of its slots, how many there are, and the bits of its frame bus.
 
-    `unjudged_class` is the index that a frame gets if it is no sound IP packet.
+    `unjudged_class` is the index that a frame gets if it is no sound IP packet: the benign
+    class's, or `NO_CLASS`.
     """
 
     slot: Slot
     bus: int = DEFAULT_BUS
     slots: int = DEFAULT_SLOTS
-    unjudged_class: int = 0
+    unjudged_class: int = NO_CLASS
 
     def __post_init__(self) -> None:
         check_size(self.bus, self.slots)

@@ -23,11 +23,15 @@ def predict(options: PredictOptions) -> NDArray[Any]:
     """Each flow's label, in file order. A flow that the core's ports cannot carry is refused.
 
     Given captures, it is each frame's label, as the bundle's detector gives it after a reset.
+    A frame that is no sound IP packet gets the benign class, or None if no class is benign.
     """
     design = open_bundle(options.bundle).design
     captures = read_captures(options.flows, design, options)
     batches = frame_verdicts(design, captures) if captures else _flow_verdicts(design, options)
-    return np.asarray(design.model.classes_[np.concatenate([np.zeros(0, np.intp), *batches])])
+    labels, verdicts = design.model.classes_, np.concatenate([np.zeros(0, np.intp), *batches])
+    if (verdicts >= len(labels)).any():
+        labels = np.array([*labels.tolist(), None], object)
+    return np.asarray(labels.take(verdicts, mode="clip"))
 
 
 def _flow_verdicts(design: Design, options: PredictOptions) -> Iterator[NDArray[np.intp]]:

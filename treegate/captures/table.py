@@ -103,8 +103,9 @@ def stored_settings(file: InputFile) -> Settings | None:
     return stored.settings
 
 
-def _is_table(path: Path) -> bool:
-    with suppress(ValueError), InputFile(path).open() as stream:
+def is_table(file: InputFile) -> bool:
+    """Whether the meter wrote a file."""
+    with suppress(ValueError), file.open() as stream:
         start = stream.read(100)
         if start.startswith(b"PAR1"):
             return _SETTINGS_KEY in (pq.ParquetFile(stream).schema_arrow.metadata or {})
@@ -116,7 +117,7 @@ def check_output(path: Path) -> None:
     """Refuse what `write_table` would, so that it can come before the metering."""
     if not path.name.lower().endswith((".parquet", *_TEXT_SUFFIXES)):
         raise ValueError(f"the name {path.name!r} must end in .parquet, .csv or .csv.gz")
-    OwnFile("a table that the meter wrote", _is_table).check(path)
+    OwnFile("a table that the meter wrote", lambda old: is_table(InputFile(old))).check(path)
 
 
 def write_table(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:

@@ -16,7 +16,7 @@ from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.meter.flows import features_so_far
 from treegate.hwgen.meter.frames import Frames
 from treegate.hwgen.meter.packets import parse
-from treegate.hwgen.meter.plan import Mark, Plan, slot_for
+from treegate.hwgen.meter.plan import NO_CLASS, Mark, Plan, slot_for
 from treegate.hwgen.meter.slot import Slot
 from treegate.hwgen.meter.twin import Twin
 from treegate.keywords import Source
@@ -64,7 +64,8 @@ def add_detector(design: Design, dataset: Dataset, options: DetectorOptions) -> 
     settings, interface = dataset.meter, design.interface
     if settings is None:
         return design
-    benign = interface.classes.index(dataset.benign) if dataset.benign in interface.classes else 0
+    classes = interface.classes
+    benign = classes.index(dataset.benign) if dataset.benign in classes else NO_CLASS
     slot = slot_for(interface, design.trees, settings)
     return design.with_detector(Plan(slot, options.bus, options.slots, benign))
 

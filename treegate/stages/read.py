@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from treegate.captures.finding import holds_captures
+from treegate.captures.finding import holds_captures, warn_of_unread_captures
 from treegate.captures.loading import MeteredSources, is_metered
 from treegate.flows import Dataset, read
 from treegate.flows.dataset import load_dataset
@@ -17,6 +17,7 @@ from treegate.options import DataOptions, ReadOptions
 def load_flows(options: DataOptions) -> Dataset:
     """The data set of flow files, or of captures."""
     if not is_metered(options):
+        warn_of_unread_captures(options.flows)
         return load_dataset(options)
     with MeteredSources(options) as sources:
         return load_dataset(options, sources.open, sources.dataset)

@@ -110,8 +110,8 @@ class Detector(wiring.Component):
             m.d.comb += getattr(core, port.port).eq(value)
 
         # The verdict meets its frame in the queue, and is counted.
-        unjudged_class = Const(self._plan.unjudged_class, interface.class_width)
-        index = Line(m, "class", Mux(core.out_valid, core.out_class, unjudged_class))
+        width, unjudged_class = interface.class_width, Const(self._plan.unjudged_class, min(Mark))
+        index = Line(m, "class", Mux(core.out_valid, core.out_class, unjudged_class[:width]))
         has_slot = Line(m, "has_slot", tracked)[clocks.classified - clocks.placed]
         untracked = Line(m, "untracked", core.out_valid & ~has_slot, flags=True)
         has_class = Line(m, "has_class", core.out_valid, flags=True)
@@ -127,8 +127,9 @@ class Detector(wiring.Component):
             control.events.eq(Cat(judged, untracked[2], flag(m, "of_class", of_class))),
         ]
 
-        out, width = self.judged, interface.class_width
-        user = Cat(queue.user[:width], Const(0, min(Mark) - width), queue.user[width:])
+        out, marks = self.judged, queue.user[width:]
+        padding = unjudged_class[width:] & marks[-1].replicate(min(Mark) - width)
+        user = Cat(queue.user[:width], padding, marks)
         m.d.comb += [out.valid.eq(queue.valid), queue.ready.eq(out.ready)]
         m.d.comb += out.payload.eq(Cat(queue.beat, user))
         return m
