@@ -21,24 +21,30 @@ MODULUS = 31
 SIX = ("protocol", "fwd_bytes", "max_length", "bwd_min_length", "fwd_syn", "packets")
 
 
+def _weights(count):
+    return np.arange(count) % (MODULUS - 1) + 1
+
+
 class Checksum(Design):
-    """Its class is the sum of its features, modulo a prime, so any wrong bit changes it."""
+    """Its class is a weighted sum of its features, modulo a prime. So a wrong bit changes it, and
+    so do two features that are swapped."""
 
     def verdicts(self, rows):
-        return (rows.astype(np.int64).sum(axis=1) % MODULUS).astype(np.intp)
+        return (rows.astype(np.int64) @ _weights(rows.shape[1]) % MODULUS).astype(np.intp)
 
 
 @cache
 def checksum_detector(bus=64, slots=256, names=tuple(FEATURES), settings=Settings()):  # noqa: B008
     inputs = tuple(IntegerInput(name, name, FEATURES[name].bits(settings)) for name in names)
     interface = Interface("classifier", inputs, tuple(range(MODULUS)), latency=1)
+    terms = map("{} * {}".format, _weights(len(names)), names)
     core = f"""`timescale 1ns / 1ps
 module classifier_core (input clk, input rst, input in_valid,
   {"".join(f"input [{i.width - 1}:0] {i.port}, " for i in inputs)}
   output reg out_valid = 0, output reg [4:0] out_class = 0);
   always @(posedge clk) begin
     out_valid <= in_valid && !rst;
-    out_class <= (64'd0 + {" + ".join(names)}) % {MODULUS};
+    out_class <= (64'd0 + {" + ".join(terms)}) % {MODULUS};
   end
 endmodule
 """

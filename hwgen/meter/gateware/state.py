@@ -113,7 +113,8 @@ class State(wiring.Component):
 
         def update(word: Value) -> Value:
             old, now = layout(word), time[_UPDATING]
-            count = Mux(old.count == slot.packets - 1, old.count, (old.count + 1)[:-1])
+            counted = (old.count + 1)[: slot.count_bits]
+            count = Mux(old.count == slot.packets - 1, old.count, counted)
             latest = Mux(_is_before(now, old.latest), old.latest, now)
             first = Cat(Const(0, slot.count_bits), descends[_UPDATING][: slot.direction_bits], now)
             return Mux(access.fresh[_UPDATING], first, Cat(count, old.descends, latest))
