@@ -2,10 +2,12 @@
 
     python bench/detector.py cost CAPTURES [-k 6] [--timing]
     python bench/detector.py table
+    python bench/detector.py collisions
     python bench/detector.py mutants [--mutants 60]
 
 `cost` builds from labelled captures, and sets the detector beside the same one at full widths. LUTs
 are counted on xc7, and clock rates are routed on an ECP5. `table` loads and floods the twin.
+`collisions` looks for the pairs of flows that share a slot under the most keys.
 `mutants` changes one operator of the parser or the table, and replays the directed frames.
 Exits 1 if a target is missed.
 """
@@ -16,6 +18,7 @@ import re
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +29,7 @@ from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
 from treegate.hwgen.meter.features import Settings
+from treegate.hwgen.meter.hashing import hash_packets
 from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.meter.slot import Slot
 from treegate.hwgen.meter.twin import Twin
@@ -100,6 +104,42 @@ def table() -> bool:
     return met
 
 
+def collisions() -> bool:
+    """A flow beside those that differ in up to three bits of its source, under random keys.
+
+    The pairs that collide most go on to more keys. The last figure is from keys that chose nothing.
+    """
+    generator, row_bits = np.random.default_rng(0), Plan(Slot.of({}, Settings())).row_bits
+
+    def shared(changes: np.ndarray, version: int, keys: int, flows: int) -> np.ndarray:
+        """For each change, the share of trials with the same fingerprint and row in some way."""
+        count = np.zeros(len(changes))
+        for key in generator.integers(1 << 64, size=keys, dtype=np.uint64).tolist():
+            base = random_flows(flows, generator)
+            base["version"] = version
+            changed = np.tile(base, (len(changes), 1))
+            if version == 6:
+                changed["src_low"] ^= changes[:, None]
+            else:
+                changed["src_low"] ^= changes[:, None] >> 16
+                changed["src_port"] ^= changes[:, None].astype(np.uint16)
+            one, other = (hash_packets(p.ravel(), row_bits, key) for p in (base, changed))
+            alike = other.fingerprints.reshape(-1, flows) == one.fingerprints
+            change, flow = np.nonzero(alike)
+            meets = (other.rows[change * flows + flow] == one.rows[flow]).any(axis=1)
+            count += np.bincount(change, meets, len(changes))
+        return count / (keys * flows)
+
+    for version, bits in ((4, 48), (6, 64)):
+        places = (each for count in (1, 2, 3) for each in combinations(range(bits), count))
+        changes = np.array([sum(1 << place for place in each) for each in places], np.uint64)
+        for keys, flows, kept in ((4096, 1, 512), (2048, 16, 16), (2048, 256, 1)):
+            changes = changes[np.argsort(-shared(changes, version, keys, flows))[:kept]]
+        chance = shared(changes, version, 4096, 1024)[0]
+        print(f"IPv{version}: the change {changes[0]:#x} collides with a chance of {chance:.2g}")
+    return True
+
+
 def mutants(count: int) -> bool:
     """A mutant that is not caught is printed, since it may behave just as the original does."""
     chance, tool = random.Random(0), toolchain.verilator()
@@ -125,7 +165,7 @@ def mutants(count: int) -> bool:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     jobs = parser.add_subparsers(required=True)
-    for job in (cost, table, mutants):
+    for job in (cost, table, collisions, mutants):
         jobs.add_parser(job.__name__).set_defaults(job=job)
     jobs.choices["cost"].add_argument("captures", type=Path)
     jobs.choices["cost"].add_argument("-k", type=int, default=6)

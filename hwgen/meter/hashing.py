@@ -1,15 +1,16 @@
 """The flow hash: from a packet's addresses, ports and protocol to its rows and its fingerprint.
 
 It gives the same for both directions of a flow, and costs one LUT for each bit of each step. The
-steps here take numpy arrays of 32-bit words or Amaranth values alike, so that the twin and the
-gateware share them.
+steps here take numpy arrays of words or Amaranth values alike, so that the twin and the gateware
+share them.
 
-1. An IPv6 address is folded to 32 bits. An *end* of a flow is such an address and a port.
-2. The lesser end and the XOR of both stand for the pair, whichever way the packet goes.
-3. Their low words and half of the key start a Feistel network, whose rounds take in the rest.
+1. An IPv6 address is folded to 32 bits: each half by a Feistel network that starts with the key.
+2. An *end* of a flow is such an address and a port. With the key, it goes through another Feistel
+   network, which loses nothing of it.
+3. The two mixed ends are joined in a way that does not depend on their order.
 
-It is not cryptographic. The key decides which flows compete for a slot and which share a
-fingerprint, but step 1 takes no key: two IPv6 addresses that fold alike do so under every key.
+No bit is lost before the key has been mixed in, so no pair of flows collides under every key. The
+networks are too short to be a cipher. `bench/detector.py collisions` looks for their weakest pairs.
 """
 
 from dataclasses import dataclass
@@ -24,32 +25,45 @@ from treegate.hwgen.meter.slot import FINGERPRINT_BITS
 
 WORD_BITS = 32
 PORT_BITS = 16
+END_BITS = WORD_BITS + PORT_BITS
+HALF_END_BITS = END_BITS // 2
 KEY_BITS = 64
+# The key is XORed with this, so that the key 0, which reset leaves, mixes as well as any.
+KEY_MASK = 0x9E37_79B9_7F4A_7C15
 WAYS = 8
-ROUNDS = 6
-# The rounds that take in the top halves of the addresses, the protocol, and the key's low word.
-NETWORKS_ROUND, PROTOCOL_ROUND, KEY_ROUND = 1, 2, 3
+# The rounds of step 1 after its keyed one, and those of step 2.
+FOLD_ROUNDS, END_ROUNDS = 2, 6
 
-type Word = Any  # an array of uint32, or an Amaranth value of 32 bits
+type Word = Any  # an array of unsigned integers, or an Amaranth value
 
 
-def fold_half(upper: Word, lower: Word) -> Word:
-    """Half of an IPv6 address, given as two words, in one word."""
-    return _spread(upper, 0, 9, 20) ^ _spread(lower, 0, 13, 27)
+def keyed_round(left: Word, right: Word, key_low: Word, key_high: Word) -> Word:
+    """The next right word in a fold's first round. The key says which bits reach it."""
+    one, other, mask = (_rotated(*each) for each in ((right, 3), (right, 20), (key_high, 13)))
+    return left ^ key_low ^ one & key_high ^ other & mask
+
+
+def feistel(left: Word, right: Word, bits: int) -> Word:
+    """The next right word. Like the Simon cipher's round, with one more product."""
+    a, b, c, d, e = (_rotated(right, places, bits) for places in (1, 8, 12, 17, 22))
+    return left ^ a & b ^ c & d ^ e
 
 
 def fold_address(upper_half: Word, lower_half: Word) -> Word:
     """An IPv6 address from its folded halves."""
-    return _spread(upper_half, 3, 10, 28) ^ lower_half
+    return _rotated(upper_half, 11) ^ lower_half
 
 
-def feistel(left: Word, right: Word) -> Word:
-    """The next right word. Like the Simon cipher's round, with one more term."""
-    return left ^ _rotated(right, 1) & _rotated(right, 8) ^ _spread(right, 14, 29)
+def joined(one: Word, other: Word) -> Word:
+    """Two mixed ends in one value: the fingerprint, below the bits that rows are made of.
+
+    The product keeps apart the flows whose two ends are the same.
+    """
+    return one ^ other ^ _rotated(one & other, FINGERPRINT_BITS + 3, END_BITS)
 
 
 def row_taps(way: int, row_bits: int) -> list[int]:
-    """The bits of the last right word that are a flow's row in one way, lowest first.
+    """The bits above the fingerprint that are a flow's row in one way, lowest first.
 
     Bit j of a row is one of the bits j, j + `row_bits`, and so on. Any two ways differ in
     about half of their choices or more, so flows that meet in one way seldom meet in the next.
@@ -60,8 +74,8 @@ def row_taps(way: int, row_bits: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Hashes:
-    """For each packet: its row in each way, its fingerprint, and whether its source is the
-    greater end."""
+    """For each packet: its row in each way, its fingerprint, and a bit that tells its flow's two
+    directions apart. In one flow of 16 million, that bit is the same both ways."""
 
     rows: NDArray[np.uint32]
     fingerprints: NDArray[np.uint32]
@@ -71,49 +85,46 @@ class Hashes:
 def hash_packets(packets: Packets, row_bits: int, key: int = 0) -> Hashes:
     """What the gateware computes for parsed packets."""
     is_ipv6 = packets["version"] == 6
-    source, destination = (_end(packets, side, is_ipv6) for side in ("src", "dst"))
-    both, lesser = source ^ destination, np.minimum(source, destination)
-    networks = both >> WORD_BITS | lesser >> WORD_BITS << PORT_BITS
-    key_high, key_low = divmod(key, 1 << WORD_BITS)
-    taken_in: dict[int, Word] = {
-        KEY_ROUND: key_low,
-        PROTOCOL_ROUND: packets["protocol"] | is_ipv6.astype(np.uint32) << 8,
-        NETWORKS_ROUND: networks.astype(np.uint32),
-    }
-    left = both.astype(np.uint32)
-    right = (lesser ^ key_high).astype(np.uint32)
-    for number in range(ROUNDS):
-        left, right = right, feistel(left, right) ^ taken_in.get(number, 0)
-
+    source, destination = (
+        _mixed(packets, side, is_ipv6, key ^ KEY_MASK) for side in ("src", "dst")
+    )
+    digest = joined(source, destination) ^ packets["protocol"] ^ is_ipv6.astype(np.uint64) << 8
+    above = (digest >> FINGERPRINT_BITS).astype(np.uint32)
     rows = np.zeros((len(packets), WAYS), np.uint32)
     for way in range(WAYS):
         rows[:, way] = sum(
-            (right >> tap & 1) << bit for bit, tap in enumerate(row_taps(way, row_bits))
+            (above >> tap & 1) << bit for bit, tap in enumerate(row_taps(way, row_bits))
         )
-    fingerprints = (left % (1 << FINGERPRINT_BITS)).astype(np.uint32)
-    return Hashes(rows, fingerprints, source > destination)
+    descends = _low(source, HALF_END_BITS) > _low(destination, HALF_END_BITS)
+    return Hashes(rows, _low(digest, FINGERPRINT_BITS), descends)
 
 
-def _end(packets: Packets, side: str, is_ipv6: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    high, low = packets[f"{side}_high"], packets[f"{side}_low"]
-    halves = (
-        fold_half((half >> WORD_BITS).astype(np.uint32), half.astype(np.uint32))
-        for half in (high, low)
-    )
-    address = np.where(is_ipv6, fold_address(*halves), low).astype(np.uint64)
-    end: NDArray[np.uint64] = address << PORT_BITS | packets[f"{side}_port"]
-    return end
+def _mixed(packets: Packets, side: str, is_ipv6: NDArray[np.bool_], key: int) -> Word:
+    """One end of each packet, after steps 1 and 2."""
+    address = packets[f"{side}_low"].copy()
+    halves = (_folded(packets[f"{side}_{half}"][is_ipv6], key) for half in ("high", "low"))
+    address[is_ipv6] = fold_address(*halves)
+    end = (address << PORT_BITS | packets[f"{side}_port"]) ^ key
+    left, right = _low(end >> HALF_END_BITS, HALF_END_BITS), _low(end, HALF_END_BITS)
+    for _ in range(END_ROUNDS):
+        left, right = right, feistel(left, right, HALF_END_BITS)
+    return left.astype(np.uint64) << HALF_END_BITS | right
 
 
-def _spread(word: Word, first: int, *others: int) -> Word:
-    """The XOR of some rotations. With an odd number of them, no two words give the same."""
-    spread = _rotated(word, first)
-    for places in others:
-        spread = spread ^ _rotated(word, places)
-    return spread
+def _folded(half: NDArray[np.uint64], key: int) -> Word:
+    key_high, key_low = divmod(key, 1 << WORD_BITS)
+    left = _low(half, WORD_BITS)
+    right = keyed_round(_low(half >> WORD_BITS, WORD_BITS), left, key_low, key_high)
+    for _ in range(FOLD_ROUNDS):
+        left, right = right, feistel(left, right, WORD_BITS)
+    return right
 
 
-def _rotated(word: Word, places: int) -> Word:
+def _low(values: NDArray[np.uint64], bits: int) -> NDArray[np.uint32]:
+    return (values & (1 << bits) - 1).astype(np.uint32)
+
+
+def _rotated(word: Word, places: int, bits: int = WORD_BITS) -> Word:
     if isinstance(word, Value):
         return word.rotate_left(places)
-    return word << places | word >> WORD_BITS - places if places else word
+    return (word << places | word >> bits - places) & (1 << bits) - 1

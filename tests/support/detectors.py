@@ -37,7 +37,7 @@ class Checksum(Design):
 def checksum_detector(bus=64, slots=256, names=tuple(FEATURES), settings=Settings()):  # noqa: B008
     inputs = tuple(IntegerInput(name, name, FEATURES[name].bits(settings)) for name in names)
     interface = Interface("classifier", inputs, tuple(range(MODULUS)), latency=1)
-    terms = map("{} * {}".format, _weights(len(names)), names)
+    terms = map("{} * {}".format, _weights(len(names)), names, strict=True)
     core = f"""`timescale 1ns / 1ps
 module classifier_core (input clk, input rst, input in_valid,
   {"".join(f"input [{i.width - 1}:0] {i.port}, " for i in inputs)}

@@ -24,6 +24,7 @@ from treegate.hwgen.meter.gateware.pipeline import Line, flag, register, wire
 from treegate.hwgen.meter.gateware.queue import Queue
 from treegate.hwgen.meter.gateware.state import State, saturate
 from treegate.hwgen.meter.gateware.tags import Tags
+from treegate.hwgen.meter.hashing import KEY_MASK
 from treegate.hwgen.meter.plan import BUS, MODEL_BUS, USER_BITS, Mark, Plan
 from treegate.hwgen.meter.slot import TIME_BITS
 from treegate.hwgen.model.interface import Interface
@@ -37,7 +38,7 @@ class Clocks:
 
     def __init__(self, plan: Plan, interface: Interface) -> None:
         self.parsed = Intake.latency + Parser.latency_of(parsed_bytes(plan.bus_bytes))
-        self.hashed = self.parsed + Hasher.latency
+        self.hashed = self.parsed - Parser.flow_lead + Hasher.latency_of(plan)
         self.placed = self.hashed + Tags.latency_of(plan)
         self.measured = self.placed + State.latency_of(plan)
         self.classified = self.measured + interface.latency
@@ -65,7 +66,7 @@ class Detector(wiring.Component):
         self._plan, self._interface, self._core = plan, interface, core
         self._clocks = Clocks(plan, interface)
         self._intake = Intake(plan.bus_bytes)
-        self._hasher, self._state = Hasher(plan.row_bits), State(plan)
+        self._hasher, self._state = Hasher(plan), State(plan)
         beat = beat_layout(plan.bus_bytes)
         model = {outer: MODEL_MEMBERS[inner] for outer, inner in MODEL_BUS.items()}
         super().__init__(
@@ -102,7 +103,7 @@ class Detector(wiring.Component):
             intake.in_valid.eq(flag(m, "entered", taken)),
             intake.in_beat.eq(register(m, "beat", self.frames.payload)),
         ]
-        is_packet, tracked = self._meter(m, control.key)
+        is_packet, tracked = self._meter(m, control.key ^ KEY_MASK)
 
         m.d.comb += core.in_valid.eq(is_packet)
         for port in interface.inputs:
@@ -145,14 +146,17 @@ class Detector(wiring.Component):
 
         now = register(m, "now", self.time_us)
         time = Line(m, "time", register(m, "began", now, when=intake.in_valid & intake.first))
+        descends = Line(m, "descends", hasher.descends)
         valid = Line(m, "is_packet", parser.valid, flags=True)
         m.d.comb += [
             parser.in_valid.eq(intake.valid),
             parser.in_beat.eq(intake.beat),
             parser.last_offset.eq(intake.last_offset),
+            parser.key.eq(key),
             hasher.key.eq(key),
-            hasher.packet.eq(parser.packet),
-            tags.in_valid.eq(valid[hasher.latency]),
+            hasher.in_valid.eq(parser.has_flow),
+            hasher.flow.eq(parser.flow),
+            tags.in_valid.eq(valid[clocks.hashed - clocks.parsed]),
             tags.rows.eq(hasher.rows),
             tags.fingerprint.eq(hasher.fingerprint),
             tags.stamp.eq(time[clocks.hashed - tags.stamp_lead - 1][slot.tick_bits :]),
@@ -161,7 +165,7 @@ class Detector(wiring.Component):
             state.known.eq(tags.known),
             state.slot.eq(tags.slot),
             state.packet.eq(Line(m, "packet", parser.packet)[clocks.placed - clocks.parsed]),
-            state.descends.eq(Line(m, "descends", hasher.descends)[clocks.placed - clocks.hashed]),
+            state.descends.eq(descends[clocks.placed - clocks.hashed - hasher.descends_lag]),
             state.time.eq(time[clocks.placed - 1][: slot.latest_bits]),
         ]
         return valid[clocks.measured - clocks.parsed], tags.tracked

@@ -6,7 +6,7 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
-from treegate.hwgen.meter import packets
+from treegate.hwgen.meter import hashing, packets
 from treegate.hwgen.meter.features import SERVICE_FIELDS, is_service
 from treegate.hwgen.meter.gateware.intake import IP_OFFSETS, OFFSET_BITS, Aligner, beat_layout
 from treegate.hwgen.meter.gateware.pipeline import (
@@ -21,14 +21,14 @@ from treegate.hwgen.meter.gateware.pipeline import (
     sum_latency,
 )
 from treegate.hwgen.meter.gateware.walker import WORD_BYTES, Walker, lane_bits
-from treegate.hwgen.meter.hashing import WORD_BITS, fold_address, fold_half
+from treegate.hwgen.meter.hashing import KEY_BITS, WORD_BITS
 
-# The addresses are folded as `hashing` says. The other fields are those of `packets.PACKET`.
+# What is hashed. An end has a `plain` IPv4 address or a `folded` IPv6 one, and the other is 0.
+_END = data.StructLayout({"plain": WORD_BITS, "folded": WORD_BITS, "port": 16})
+FLOW = data.StructLayout({"src": _END, "dst": _END, "protocol": 8, "ipv6": 1})
+# What is measured: the fields of `features.FIELD_BITS`.
 PACKET = data.StructLayout(
     {
-        "ipv6": 1,
-        "src": WORD_BITS,
-        "dst": WORD_BITS,
         "src_port": 16,
         "dst_port": 16,
         **dict.fromkeys(SERVICE_FIELDS, 1),
@@ -45,8 +45,11 @@ _V6_LENGTH, _V6_NEXT_HEADER, _V6_TTL = 4, 6, 7
 _ADDRESSES = {"src": (12, 8), "dst": (16, 24)}  # in IPv4, and in IPv6
 _FRAGMENT_OFFSET_BITS = 13
 _LENGTH_BITS = 16
+_HALF_BYTES = 8  # of an IPv6 address
 # Clocks from the walker's last beat: to gather, to choose, to add, to saturate and to check.
 _GATHERED, _CHOSEN = 2, 4
+_FOLDED = _GATHERED + 1 + hashing.FOLD_ROUNDS
+_NAMED = max(_FOLDED, _CHOSEN + 1)  # to have all of `FLOW`
 _MEASURED = _CHOSEN + sum_latency(_LENGTH_BITS) + 2
 _CHECKED = _MEASURED + 1
 
@@ -56,7 +59,12 @@ class Parser(wiring.Component):
 
     - `in_valid`, `in_beat`, `last_offset`: what `Intake` gives.
     - `valid`, `packet`: `latency_of` clocks after a frame's last beat, if it is a sound IP packet.
+    - `has_flow`, `flow`: `flow_lead` clocks before those. `has_flow` is set for every sound packet,
+      and for no frame that is too short to be one.
+    - `key`: the hash's, with `hashing.KEY_MASK` in it.
     """
+
+    flow_lead = _CHECKED - _NAMED
 
     def __init__(self, size: int) -> None:
         self._size, self._aligner, self._walker = size, Aligner(size), Walker(size)
@@ -66,6 +74,9 @@ class Parser(wiring.Component):
                 "in_valid": In(1),
                 "in_beat": In(beat_layout(size)),
                 "last_offset": In(OFFSET_BITS),
+                "key": In(KEY_BITS),
+                "has_flow": Out(1),
+                "flow": Out(FLOW),
                 "valid": Out(1),
                 "packet": Out(PACKET),
             }
@@ -84,7 +95,7 @@ class Parser(wiring.Component):
 
         # From here on, time counts from the clock in which the walker gives a frame's last beat.
         ended = Line(m, "ended", walker.valid & walker.beat.last, flags=True)
-        headers = _Headers(m, walker, self._size, ended)
+        headers = _Headers(m, walker, self._size, ended, self.key)
         ipv6, walk = Line(m, "ipv6", walker.beat.ipv6), Line(m, "walk", walker.walk)
 
         def either(name: str, in_ipv4: Value, in_ipv6: Value) -> Any:
@@ -93,10 +104,7 @@ class Parser(wiring.Component):
         def give(name: str, value: Value, clock: int) -> None:
             m.d.comb += self.packet[name].eq(Line(m, name, value)[_CHECKED - clock])
 
-        give("ipv6", ipv6[_GATHERED], _GATHERED)
         give("ttl", either("ttl", headers.ip(_V4_TTL), headers.ip(_V6_TTL)), _GATHERED + 1)
-        for side in _ADDRESSES:
-            give(side, headers.address(side), _GATHERED + 1)
         protocol = either("protocol", headers.ip(_V4_PROTOCOL), walk[_GATHERED].protocol)
         give("protocol", protocol, _GATHERED + 1)
 
@@ -122,6 +130,19 @@ class Parser(wiring.Component):
         for name, port in SERVICE_FIELDS.items():
             give(name, register(m, name, is_service(fields[port])), _CHOSEN + 2)
 
+        def early(name: str, value: Value, clock: int) -> Any:
+            return Line(m, name, value)[_NAMED - clock]
+
+        for side, (in_ipv4, in_ipv6) in _ADDRESSES.items():
+            end = self.flow[side]
+            m.d.comb += [
+                end.plain.eq(early(side, headers.plain_address(in_ipv4), _GATHERED)),
+                end.folded.eq(early(f"{side}6", headers.folded_address(in_ipv6), _FOLDED)),
+                end.port.eq(early(f"{side}_port", fields[f"{side}_port"], _CHOSEN + 1)),
+            ]
+        m.d.comb += self.flow.protocol.eq(early("protocol", protocol, _GATHERED + 1))
+        m.d.comb += self.flow.ipv6.eq(ipv6[_NAMED])
+
         length = self._length(m, headers, ipv6, walker.beat.tags)
         give("length", length, _MEASURED)
 
@@ -137,12 +158,13 @@ class Parser(wiring.Component):
         )
         has_ports = Line(m, "has_ports_word", has_ports_word)[_CHOSEN - _GATHERED]
         sound = Line(m, "sound", sound)[1] & (no_ports | has_ports)
-        sound = Line(m, "complete", sound)[_MEASURED - _CHOSEN]
+        complete = Line(m, "complete", sound & ended[_CHOSEN], flags=True)
+        m.d.comb += self.has_flow.eq(complete[_NAMED - _CHOSEN])
         needed = walk[_MEASURED].word
         words, many_words = length[2:][: len(needed)], length[2 + len(needed) :].any()
         equal_will_do = Line(m, "no_ports", no_ports)[_MEASURED - _CHOSEN]
         covers = many_words | (Cat(equal_will_do, words) > Cat(0, needed))
-        m.d.sync += self.valid.eq(ended[_MEASURED] & sound & covers)
+        m.d.sync += self.valid.eq(complete[_MEASURED - _CHOSEN] & covers)
         return m
 
     def _length(self, m: Module, headers: _Headers, ipv6: Line, tags: Value) -> Value:
@@ -180,10 +202,14 @@ class _Headers:
     Each holds its field `_GATHERED` clocks after the frame's last beat.
     """
 
-    def __init__(self, m: Module, walker: Walker, size: int, ended: Line) -> None:
-        self._m, self._size, self._walker = m, size, walker
+    def __init__(self, m: Module, walker: Walker, size: int, ended: Line, key: Value) -> None:
+        self._m, self._size, self._walker, self._key = m, size, walker, key
         self._beat = register(m, "passing", walker.beat)
+        self._valid, self._ipv4 = Line(m, "passes", walker.valid), Line(m, "ipv4", ~self._beat.ipv6)
+        # What fields share, by the beat's index or by its byte.
         self._turns: dict[int, Value] = {}
+        self._halves: dict[int, Value] = {}
+        self._earlier: dict[int, Value] = {}
         self._stale = ended[_GATHERED]
 
     def ip(self, offset: int, size: int = 1) -> Value:
@@ -196,27 +222,41 @@ class _Headers:
         last = octets - 1
         return self._seen(f"has{octets}", self._turn(last) & self._beat.keep[last % self._size])
 
-    def address(self, side: str) -> Value:
-        """One folded address, a clock later than the other fields."""
-        m, beat = self._m, self._beat
-        in_ipv4, in_ipv6 = _ADDRESSES[side]
+    def plain_address(self, offset: int) -> Value:
+        """An IPv4 address, or 0 in IPv6."""
+        word, turn = self._word(offset), self._turn(offset)
+        return Value.cast(register(self._m, f"ip{offset}", word, when=turn, zero=self._beat.ipv6))
 
-        def word(offset: int) -> Value:
-            return number_at(beat.data, offset % self._size, WORD_BYTES)
+    def folded_address(self, offset: int) -> Value:
+        """An IPv6 address, or 0 in IPv4, at `_FOLDED`."""
+        m, late, second = self._m, _FOLDED - _GATHERED, offset + _HALF_BYTES
+        lane = offset % self._size
+        upper, lower = self._folded_half(lane), self._folded_half(second % self._size)
+        if second % self._size == 0:  # the upper half was in the beat before
+            if lane not in self._earlier:
+                valid = self._valid[late + 1]
+                self._earlier[lane] = register(m, f"earlier{lane}", upper, when=valid)
+            upper = self._earlier[lane]
+        turn = Line(m, f"folds{offset}", self._turn(second))[late]
+        address = hashing.fold_address(upper, lower)
+        return Value.cast(register(m, f"folded{offset}", address, when=turn, zero=self._ipv4[late]))
 
-        # The registers of the other IP version are held at 0.
-        plain = register(m, f"{side}4", word(in_ipv4), when=self._turn(in_ipv4), zero=beat.ipv6)
-        halves = [
-            register(
-                m,
-                f"{side}6_{at}",
-                fold_half(word(at), word(at + WORD_BYTES)),
-                when=self._turn(at),
-                zero=~beat.ipv6,
-            )
-            for at in (in_ipv6, in_ipv6 + 2 * WORD_BYTES)
-        ]
-        return Value.cast(register(m, f"{side}_folded", fold_address(*halves) ^ plain))
+    def _folded_half(self, lane: int) -> Value:
+        """The fold of the half of an address at a byte of each beat, one round a clock."""
+        if lane not in self._halves:
+            m, left = self._m, self._word(lane + WORD_BYTES)
+            mixed = hashing.keyed_round(self._word(lane), left, *pieces(self._key, WORD_BITS))
+            for number in range(hashing.FOLD_ROUNDS + 1):
+                right = register(m, f"fold{lane}_right{number}", mixed)
+                mixed = hashing.feistel(
+                    register(m, f"fold{lane}_left{number}", left), right, WORD_BITS
+                )
+                left = right
+            self._halves[lane] = right
+        return self._halves[lane]
+
+    def _word(self, offset: int) -> Value:
+        return number_at(self._beat.data, offset % self._size, WORD_BYTES)
 
     def transport(self, name: str, words_in: int) -> tuple[Value, Value]:
         """A word of the transport header, and whether the frame reaches it.

@@ -82,3 +82,30 @@ def test_the_hash_is_alike_both_ways_and_follows_each_half_of_the_key():
 
     for key in (0x9E3779B9, 0x9E3779B9 << 32):
         assert rivals(key)[rivals(0)].mean() < 0.3
+
+
+@pytest.mark.parametrize(("version", "field"), [(4, "src_low"), (6, "src_low"), (6, "dst_high")])
+def test_flows_that_share_a_slot_under_one_key_do_not_under_another(version, field):
+    flows = flows_of(np.zeros(1 << 18, int))
+    flows["version"] = version
+    most = 1 << (32 if version == 4 else 64)
+    flows[field] = np.random.default_rng(0).integers(most, size=len(flows), dtype=np.uint64)
+    flows = flows[np.unique(flows[field], return_index=True)[1]]
+
+    def names(key):
+        hashes = hash_packets(flows, 16, key)
+        return hashes.rows[:, 0] << 16 | hashes.fingerprints
+
+    known = names(0)
+    order = np.argsort(known)
+    pairs = np.flatnonzero(np.diff(known[order]) == 0)
+    assert len(pairs) > 3
+    flows = flows[np.stack([order[pairs], order[pairs + 1]]).ravel()]
+    one, other = names(0x243F6A88_85A308D3).reshape(2, -1)
+    assert (one != other).all()
+
+
+def test_flows_whose_two_ends_are_alike_are_told_apart():
+    flows = flows_of(np.arange(1000))
+    flows["dst_low"], flows["dst_port"] = flows["src_low"], flows["src_port"]
+    assert len(np.unique(hash_packets(flows, 9).fingerprints)) > 980
