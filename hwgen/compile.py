@@ -6,16 +6,18 @@ from typing import Any
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
+from treegate.hwgen.engines.network.engine import remembered_logic
 from treegate.hwgen.engines.registry import engine_for
 from treegate.hwgen.gateware.verilog import wrapper_verilog
 from treegate.hwgen.host.tools import together
 from treegate.hwgen.model.ensemble import Trees, trees_of
+from treegate.hwgen.model.integer import on_ports
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.names import Label
-from treegate.hwgen.model.quantize import Column
+from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.options import Hardware
 
-__all__ = ["Hardware", "compile_model", "compile_within", "core_luts", "engine_for"]
+__all__ = ["Hardware", "compile_model", "compile_within", "core_luts", "engine_for", "mapped_luts"]
 
 
 def compile_model(model: Any, columns: Sequence[Column], **choices: Any) -> Design:
@@ -50,6 +52,13 @@ def core_luts(
         return count(device.at_defaults).luts
     areas = together(partial(count, device.at_defaults), partial(count, device))
     return max(area.luts for area in areas)
+
+
+def mapped_luts(trees: Trees, columns: Sequence[Column], hardware: Hardware) -> int:
+    """The LUTs of the network as treegate maps it. With the default pipeline, synthesis finds
+    just about as many, and takes far longer."""
+    model = on_ports(trees, choose_inputs(columns, *trees))
+    return len(remembered_logic(model, hardware.device.lut_size).luts)
 
 
 def _wrapped(interface: Interface, model: Any, core: str) -> Design:

@@ -1,6 +1,7 @@
 """A scikit-learn classifier whose tree pays for its hardware."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from treegate.hwgen.compile import Hardware, core_luts
+from treegate.hwgen.compile import Hardware, core_luts, mapped_luts
 from treegate.hwgen.fit.binning import bin_rows
+from treegate.hwgen.fit.budget import Counts
 from treegate.hwgen.fit.committee import USUAL_SIZE, Committee, Kind
 from treegate.hwgen.fit.explorer import Explorer
 from treegate.hwgen.fit.folds import Folds
@@ -21,7 +23,7 @@ from treegate.hwgen.fit.goals import GoalError, Steering
 from treegate.hwgen.fit.limits import Limit
 from treegate.hwgen.fit.tradeoff import trade_off
 from treegate.hwgen.model.ensemble import Trees, model_of
-from treegate.hwgen.model.quantize import describe_values
+from treegate.hwgen.model.quantize import Column, describe_values
 
 MOST_TREES = 100
 # With two classes, a loose cap on false alarms is used up: benign flows may weigh this little.
@@ -51,6 +53,8 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         effort: Scales how long the search runs.
         count_luts: What `max_luts` limits. By default, the LUTs on xc7 of the core that
             `generate` makes with `width="data"`.
+        map_luts: A quick count that is close to that one, or to a multiple of it, by which many
+            trees are sifted. By default, the LUTs in treegate's own mapping of that core.
         steps: For each feature, the only values that may be the first to go right at a test, or
             None for any.
         widths: For each feature, the bits of its port, or None for as many as the data needs. The
@@ -75,6 +79,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         class_weight: str | dict[Any, float] | None = None,
         effort: float = 1.0,
         count_luts: Callable[[Trees], int] | None = None,
+        map_luts: Callable[[Trees], int] | None = None,
         steps: Sequence[ArrayLike | None] | None = None,
         widths: Sequence[int | None] | None = None,
         random_state: int | None = 0,
@@ -89,6 +94,7 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         self.class_weight = class_weight
         self.effort = effort
         self.count_luts = count_luts
+        self.map_luts = map_luts
         self.steps = steps
         self.widths = widths
         self.random_state = random_state
@@ -177,20 +183,23 @@ class LutTreeClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def _steer(self, steering: Steering, rows: NDArray[np.float32]) -> Trees:
-        def count_with_data_widths(trees: Trees) -> int:
-            columns = [describe_values(f"x{n}", values, "data") for n, values in enumerate(rows.T)]
-            return core_luts(trees, columns, Hardware())
+        @cache
+        def columns() -> list[Column]:
+            return [describe_values(f"x{n}", values, "data") for n, values in enumerate(rows.T)]
 
-        count_luts = self.count_luts or count_with_data_widths
+        counts = Counts(
+            self.map_luts or (lambda trees: mapped_luts(trees, columns(), Hardware())),
+            self.count_luts or (lambda trees: core_luts(trees, columns(), Hardware())),
+        )
         if self.min_accuracy is not None:
             trees = steering.smallest_reaching(self.min_accuracy)
-            if self.max_luts is not None and (luts := count_luts(trees)) > self.max_luts:
+            if self.max_luts is not None and (luts := counts.counted(trees)) > self.max_luts:
                 raise GoalError(
                     f"an accuracy of {self.min_accuracy} takes {luts} LUTs, not {self.max_luts}"
                 )
             return trees
         if self.max_luts is not None:
-            return steering.best_within(self.max_luts, count_luts)
+            return steering.best_within(self.max_luts, counts)
         return steering.as_good_as_the_best()
 
     @property

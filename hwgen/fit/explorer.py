@@ -4,7 +4,7 @@ The *emphasis* is what a mistake costs on a flow of each subclass.
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.decoys import make_decoys
 from treegate.hwgen.fit.folds import EVERYTHING, Floats, Folds, Mask, Split, Tally
 from treegate.hwgen.fit.kernels import Indices, Problem
-from treegate.hwgen.fit.search import estimated_luts
+from treegate.hwgen.fit.search import estimated_luts, trim
 
 # The search eases off past this many distinct rows.
 _FULL_EFFORT_ROWS = 25_000
@@ -86,9 +86,25 @@ class Explorer:
         stressed = (emphasis > self.worth)[self.binning.subclass] & ~self.folds.is_benign
         wanted = np.unique(self.binning.problem.labels[stressed]).tolist()
         committee = start.improved(problem, price, effort * self._effort, self._random, wanted)
-        mistakes = self.folds.tally(self.verdicts(committee) != self.binning.problem.labels)
-        luts = estimated_luts(problem, committee.nodes)
-        return Candidate(committee, split, emphasis, price, luts, mistakes)
+        return Candidate(committee, split, emphasis, price, *self._scored(committee))
+
+    def trimmed(self, candidate: Candidate, luts: float) -> Candidate | None:
+        """A single tree without its least useful tests, down to about `luts`; else None."""
+        nodes, *others = candidate.committee.members
+        if others or len(nodes) == 1:
+            return None
+        nodes = trim(
+            self._searched(candidate.split, candidate.emphasis), nodes, candidate.luts - luts
+        )
+        committee = replace(candidate.committee, members=(nodes,))
+        luts, mistakes = self._scored(committee)
+        return replace(candidate, committee=committee, luts=luts, mistakes=mistakes)
+
+    def _scored(self, committee: Committee) -> tuple[float, Tally]:
+        """Its estimated LUTs and its mistakes."""
+        problem = self.binning.problem
+        mistakes = self.folds.tally(self.verdicts(committee) != problem.labels)
+        return estimated_luts(problem, committee.nodes), mistakes
 
     def ladder(self, start: Committee) -> list[Candidate]:
         """Ever larger trees, until the size has doubled with no gain in validation."""

@@ -1,12 +1,11 @@
 """Steering the search to what the user asked for: a budget, an accuracy, or the best that pays."""
 
-import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
+from treegate.hwgen.fit.budget import Budget, Counts
 from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.explorer import Candidate, Explorer
 from treegate.hwgen.fit.folds import EVERYTHING, Mask
@@ -15,37 +14,25 @@ from treegate.hwgen.fit.limits import GoalError as GoalError
 from treegate.hwgen.fit.rare import RareClasses
 from treegate.hwgen.model.ensemble import Trees
 
-log = logging.getLogger(__name__)
-
 # Effort, in visits of each row: for a tree at a settled price, a step of a walk, and a rescue.
 _FINAL_EFFORT, _STEP_EFFORT, _RESCUE_EFFORT = 400, 60, 30
 _MOST_RESCUES = 8
-# Steps of a walk: at an operating point, towards an accuracy, and between two syntheses.
+# Steps of a walk: at an operating point, towards an accuracy, and in one round towards a budget.
 _LIMIT_STEPS, _ACCURACY_STEPS, _BUDGET_STEPS = 4, 24, 8
 # While no tree keeps the limits, a walk goes on for up to this many more steps.
 _EXTRA_STEPS = 12
-_BUDGET_ROUNDS, _FRUITLESS_ROUNDS = 5, 2
+# Walks towards a budget: as a rule, and while the best tree turns out too large.
+_BUDGET_ROUNDS, _MOST_BUDGET_ROUNDS = 4, 7
 # A walk's factor on the price, once the accuracy is reached and while it is not.
 _DEARER, _CHEAPER = 1.15, 0.85
 # The least and the most that one step towards a budget multiplies the price by.
 _PRICE_CHANGE = 0.7, 1.4
 # A walk starts near its operating point, so it first moves the emphasis by only this factor.
 _WALK_STRIDE = 1.4
-# Added to counts of LUTs and to estimates, so that a ratio with none is defined.
-_COUNT_PADDING, _ESTIMATE_PADDING = 0.4, 0.1
+# Added to estimates, so that a ratio with none is defined.
+_ESTIMATE_PADDING = 0.1
 # A tree is about another's size if it has at most this share more LUTs, and a few.
 _FEW_MORE_SHARE, _FEW_MORE_LUTS = 0.1, 3
-
-
-@dataclass(frozen=True)
-class _Counted:
-    candidate: Candidate
-    trees: Trees
-    luts: int
-
-    def aim(self, budget: int) -> float:
-        """The estimated size at which a tree like this one should just fit the budget."""
-        return self.candidate.luts * (budget + _COUNT_PADDING) / (self.luts + _COUNT_PADDING)
 
 
 def _towards(aim: float, candidate: Candidate) -> float:
@@ -85,9 +72,9 @@ class Steering:
         """The smallest tree within one standard error of the best in validation."""
         start = self._calibrated(self._roomy(self._good_enough()))
         if not self._limits:
-            return self._trees(self._rescued(self._fit(start, start.price, _FINAL_EFFORT)))
+            return self.trees(self._rescued(self._fit(start, start.price, _FINAL_EFFORT)))
         pool = self._allowed([start, *self._walk(start, _LIMIT_STEPS)])
-        return self._trees(min(pool, key=lambda c: self._loss(c) + start.price * c.luts))
+        return self.trees(min(pool, key=lambda c: self.loss(c) + start.price * c.luts))
 
     def smallest_reaching(self, accuracy: float) -> Trees:
         """The smallest tree that has this accuracy in validation."""
@@ -110,63 +97,47 @@ class Steering:
             )
         smallest = min(filter(reaches, pool), key=lambda c: c.luts)
         if not self._rare.lost(smallest).any():
-            return self._trees(smallest)
+            return self.trees(smallest)
         rescued = self._rescued(smallest)
         self._emphasis = np.where(self._rare.lost(smallest), rescued.emphasis, self._emphasis)
-        pool = [smallest, *filter(self._is_allowed, self._walk(rescued, _BUDGET_STEPS, steer))]
+        pool = [smallest, *filter(self.is_allowed, self._walk(rescued, _BUDGET_STEPS, steer))]
         pool = [c for c in pool if reaches(c) and _about_as_small(c, smallest)]
-        return self._trees(min(pool, key=lambda c: (self._rare.lost(c).sum(), c.luts)))
+        return self.trees(min(pool, key=lambda c: (self._rare.lost(c).sum(), c.luts)))
 
-    def best_within(self, budget: int, count_luts: Callable[[Trees], int]) -> Trees:
-        """The tree with the least loss among those that `count_luts` finds within the budget."""
-        counted: dict[bytes, _Counted] = {}
-
-        def count(candidate: Candidate) -> _Counted:
-            key = candidate.committee.nodes.tobytes()
-            if key not in counted:
-                trees = self._trees(candidate)
-                counted[key] = _Counted(candidate, trees, count_luts(trees))
-                log.info("Fitting to %d LUTs: one tree takes %d", budget, counted[key].luts)
-            return replace(counted[key], candidate=candidate)
-
-        # Each count corrects `aim`, the estimated size at which a tree should just fit.
+    def best_within(self, luts: int, counts: Counts) -> Trees:
+        """The tree with the least loss among those that are counted at `luts` or fewer."""
         rungs = [r for r in self.ladder if r.price >= self._best.price and r.luts] or [self._best]
-        last = min(rungs, key=lambda rung: abs(np.log((rung.luts + 1) / (budget + 1))))
+        last = min(rungs, key=lambda rung: abs(np.log((rung.luts + 1) / (luts + 1))))
         self._rare.raise_prize(last)
-        aim = count(last).aim(budget)
-        last = self._calibrated(self._roomy(last) if aim > self._best.luts else last)
+        budget = Budget(luts, counts, self, last)
+        last = self._calibrated(self._roomy(last) if budget.aim > self._best.luts else last)
         pool: list[Candidate] = []
-        best, fruitless, tried = None, 0, set()
-        for _ in range(_BUDGET_ROUNDS):
-            pool += self._walk(last, _BUDGET_STEPS, partial(_towards, aim))
-            last, to_beat = pool[-1], self._loss(best.candidate) if best else np.inf
-            hopeful = [c for c in pool if c.luts <= aim and self._loss(c) < to_beat]
-            hopeful = [c for c in hopeful if c.committee.nodes.tobytes() not in tried]
-            hopeful = list(filter(self._is_allowed, hopeful))
-            if hopeful:
-                last = min(hopeful, key=self._loss)
-                tried.add(last.committee.nodes.tobytes())
-                entry = count(last)
-                aim, best = entry.aim(budget), entry if entry.luts <= budget else best
-                if best and best.candidate.price == self._lowest_price:
-                    break  # a larger tree would be no better in validation
-            elif best:
-                fruitless += 1
-                if fruitless == _FRUITLESS_ROUNDS:
-                    break
+        for round_ in range(_MOST_BUDGET_ROUNDS):
+            pool += self._walk(last, _BUDGET_STEPS, lambda tree: _towards(budget.aim, tree))
+            last = pool[-1]
+            budget.offer(pool)
+            # The first count shows how synthesis differs from the mapping. The later ones decide.
+            is_last = round_ + 1 >= _BUDGET_ROUNDS
+            # At the lowest price, a larger tree would be no better in validation.
+            is_last |= last.price == self._lowest_price and last.luts < budget.aim
+            if (is_last or round_ == 0) and budget.confirm() and is_last:
+                break
+        return self.trees(budget.best or self._any_within(luts, budget, pool + rungs))
 
-        # If nothing fits yet, go down the sizes until something does.
-        smaller = sorted(self._allowed(pool + rungs), key=lambda c: c.luts)
-        while best is None:
-            entry = count(smaller[-1])
-            if entry.luts <= budget:
-                best = entry
-            elif len(smaller) == 1:
-                tree = "tree that keeps the other goals" if self._limits else "tree"
-                raise GoalError(f"no {tree} fits in {budget} LUTs; the smallest takes {entry.luts}")
-            smaller = [c for c in smaller[:-1] if c.luts <= entry.aim(budget)] or smaller[:1]
-        self.price = best.candidate.price
-        return best.trees
+    def _any_within(self, luts: int, budget: Budget, pool: list[Candidate]) -> Candidate:
+        """Go down the sizes until a tree fits."""
+        smaller = sorted(self._allowed(pool), key=lambda c: c.luts)
+        while (counted := budget.count(tree := smaller[-1])) > luts:
+            if len(smaller) == 1:
+                kind = "tree that keeps the other goals" if self._limits else "tree"
+                raise GoalError(f"no {kind} fits in {luts} LUTs; the smallest takes {counted}")
+            aim = tree.luts * luts / counted
+            smaller = [c for c in smaller[:-1] if c.luts <= aim] or smaller[:1]
+        return tree
+
+    def trimmed(self, candidate: Candidate, luts: float) -> Candidate | None:
+        """A smaller tree, of about this estimated size; None if there is none."""
+        return self._explorer.trimmed(candidate, luts)
 
     def _good_enough(self) -> Candidate:
         """The first rung within a standard error of the best.
@@ -228,7 +199,8 @@ class Steering:
         emphasis = self._dials.applied_to(self._emphasis)
         return self._explorer.fit(start.committee, self._split, emphasis, price, effort)
 
-    def _trees(self, candidate: Candidate) -> Trees:
+    def trees(self, candidate: Candidate) -> Trees:
+        """The candidate as trees on the features."""
         explorer, committee = self._explorer, candidate.committee
         weights = explorer.folds.weights(self._split.fitted)
         problem = explorer.weighted(weights, candidate.emphasis)
@@ -246,7 +218,7 @@ class Steering:
             for tree, votes in zip(trees, committee.votes, strict=True)
         )
 
-    def _loss(self, candidate: Candidate) -> float:
+    def loss(self, candidate: Candidate) -> float:
         """The mistakes that count, and the prize of each subclass that is lost."""
         lost = np.count_nonzero(self._rare.lost(candidate))
         flows = self._explorer.flows
@@ -260,11 +232,12 @@ class Steering:
         expected = self._trial.expected(candidate, self._limits, self._explorer.folds)
         return expected > self._trial.targets
 
-    def _is_allowed(self, candidate: Candidate) -> bool:
+    def is_allowed(self, candidate: Candidate) -> bool:
+        """Whether it keeps the limits, and tests something if that is of any use."""
         is_useful = candidate.committee.tests_anything or not self._best.committee.tests_anything
         return is_useful and not self._broken(candidate).any()
 
     def _allowed(self, pool: list[Candidate]) -> list[Candidate]:
         """Failing all others, the trial's own tree: cross-validation vouches for it."""
-        allowed = list(filter(self._is_allowed, pool))
+        allowed = list(filter(self.is_allowed, pool))
         return allowed if allowed or self._trial is None else [self._trial.tree]

@@ -88,6 +88,39 @@ def improve(
     return _settle(problem, nodes, rows, elsewhere, price)[0]
 
 
+def trim(problem: Problem, nodes: Nodes, luts: float) -> Nodes:
+    """Let tests give way to one child each, those that lose least first, to free about `luts`.
+
+    At least one test goes. A price cannot do this: it takes a small tree from one size to another
+    in leaps.
+    """
+    rows, no_rows = all_rows(problem), np.zeros(0, np.int32)
+    spans, ends = sort_rows(problem, nodes, rows), subtree_ends(nodes)
+    in_use, luts = count_uses(problem, nodes), max(luts, problem.node_luts)
+    options = []
+    for node in np.flatnonzero(nodes >= 0):
+        old, here = nodes[node : ends[node]], rows[slice(*spans[node])]
+        uses, middle = in_use - count_uses(problem, old), ends[node + 1]
+        errors, size = (
+            loss_of(problem, old, here, uses, 0.0),
+            loss_of(problem, old, no_rows, uses, 1.0),
+        )
+        for child in slice(node + 1, middle), slice(middle, ends[node]):
+            lost = loss_of(problem, nodes[child], here, uses, 0.0) - errors
+            freed = size - loss_of(problem, nodes[child], no_rows, uses, 1.0)
+            options.append((lost / min(freed, luts), freed, node, child))
+
+    kept, touched = np.ones(len(nodes), dtype=bool), np.zeros(len(nodes), dtype=bool)
+    for _, freed, node, child in sorted(options, key=lambda option: option[0]):
+        subtree = slice(node, ends[node])
+        # The figures of a subtree do not hold once a part of it has changed.
+        if touched[subtree].any() or (freed > luts and touched.any()):
+            break
+        touched[subtree], kept[subtree], kept[child] = True, False, True
+        luts -= freed
+    return nodes[kept]
+
+
 def _propose(
     problem: Problem,
     old: Nodes,

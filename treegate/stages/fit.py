@@ -14,7 +14,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from treegate.flows import Dataset, Feature, Rows
 from treegate.flows.names import fold, listed, quoted
-from treegate.hwgen.compile import core_luts
+from treegate.hwgen.compile import core_luts, mapped_luts
 from treegate.hwgen.fit.estimator import LutTreeClassifier
 from treegate.hwgen.fit.snap import snap
 from treegate.hwgen.fit.tradeoff import OperatingPoint
@@ -117,6 +117,7 @@ def lean_trees(
         benign=None if dataset.benign is None else classes.index(dataset.benign),
         class_weight=options.class_weight,
         count_luts=lambda trees: core_luts(view.for_real_flows(trees), columns, options, classes),
+        map_luts=lambda trees: mapped_luts(view.for_real_flows(trees), columns, options),
         steps=view.steps,
         widths=list(map(_port_width, columns)),
         random_state=dataset.seed,

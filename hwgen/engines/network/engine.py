@@ -48,7 +48,7 @@ class NetworkEngine(Engine):
             interface, core = cores[stages] = _in_stages(model, classes, hardware, stages)
             return clock_rate(core, interface.core_name, hardware.device)
 
-        depth = _logic(model, hardware.device.lut_size).depth
+        depth = remembered_logic(model, hardware.device.lut_size).depth
         return cores[fewest_stages(depth, rate, hardware.mhz)]
 
     def component(self) -> Core:
@@ -70,10 +70,10 @@ class NetworkEngine(Engine):
         return feature_shares(model, lut_size) if isinstance(model, IntegerModel) else None
 
 
-_tree_logic = lru_cache(maxsize=8)(map_logic)
+_tree_logic = lru_cache(maxsize=64)(map_logic)
 
 
-def _logic(model: IntegerModel | IntegerEnsemble, lut_size: int) -> Logic:
+def remembered_logic(model: IntegerModel | IntegerEnsemble, lut_size: int) -> Logic:
     """A tree's is remembered, since the searches for a budget and for a rate come back to it."""
     return (_tree_logic if isinstance(model, IntegerModel) else map_logic)(model, lut_size)
 
@@ -86,7 +86,7 @@ def _in_stages(
 ) -> Compiled:
     if stages == 1 and isinstance(model, IntegerModel):
         return _smallest_in_one_stage(model, classes, hardware)
-    return _pipelined(_logic(model, hardware.device.lut_size), classes, hardware, stages)
+    return _pipelined(remembered_logic(model, hardware.device.lut_size), classes, hardware, stages)
 
 
 def _pipelined(
@@ -111,5 +111,5 @@ def _smallest_in_one_stage(
         _tree_logic(model, size, False, _SINGLE_STAGE_RUN) for size in _SINGLE_STAGE_PIECES
     )
     both = together(partial(counted, one), partial(counted, other))
-    shallow = counted(_logic(model, hardware.device.lut_size))
+    shallow = counted(remembered_logic(model, hardware.device.lut_size))
     return min(*both, shallow, key=lambda pair: pair[0])[1]
