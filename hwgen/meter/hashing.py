@@ -120,7 +120,7 @@ def _folded(half: NDArray[np.uint64], key: int) -> Word:
     return right
 
 
-def _low(values: NDArray[np.uint64], bits: int) -> NDArray[np.uint32]:
+def _low(values: NDArray[np.integer], bits: int) -> NDArray[np.uint32]:
     return (values & (1 << bits) - 1).astype(np.uint32)
 
 

@@ -1,5 +1,7 @@
 """The detector's registers on AXI4-Lite: its key, what it drops, and its counters."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -15,7 +17,7 @@ BUS_MEMBERS = {name: (In if way == "input" else Out)(width) for name, (way, widt
 
 
 class Counters(wiring.Component):
-    """Wrapping 32-bit counters, each of which can count in every clock.
+    """Wrapping 32-bit counters. `spacings` has the fewest clocks between the events of each.
 
     - `events`: a bit for each counter.
     - `number`, `value`: one counter in each clock, in turn. It lacks at most its last `2 * places`
@@ -25,7 +27,8 @@ class Counters(wiring.Component):
     which gather its events until its turn. So a counter costs about 7 LUTs, not 50.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, spacings: Sequence[int]) -> None:
+        self._spacings, count = spacings, len(spacings)
         self.places = max(count, _WORD_BYTES + 1)
         ports = {"events": In(count), "number": Out(range(self.places)), "value": Out(_WORD_BITS)}
         super().__init__(ports)
@@ -35,7 +38,8 @@ class Counters(wiring.Component):
         places = self.places
         turn = Signal(places, init=1)
         m.d.sync += turn.eq(turn.rotate_left(1))
-        gathered = [Signal(range(places + 1), name=f"gathered{n}") for n in range(len(self.events))]
+        most = (math.ceil(places / spacing) for spacing in self._spacings)
+        gathered = [Signal(range(count + 1), name=f"gathered{n}") for n, count in enumerate(most)]
         for count, event, its_turn in zip(gathered, self.events, turn, strict=False):
             m.d.sync += count.eq(Mux(its_turn, 0, count) + event)
 
@@ -60,15 +64,16 @@ class Control(wiring.Component):
     """The registers of `plan.Register`, on the AXI4-Lite port `s_axil_`. Reset clears them all.
 
     - `key`, `drops`: what was written; `drops` has a bit for each class.
-    - `events`: a bit for each counter, in the order of their addresses.
+    - `events`: a bit for each counter, in the order of their addresses. Frames may come in every
+      clock, and the events of packets once in `spacing`.
 
     Writes honour their byte strobes. An address with no register reads 0, and ignores writes. Every
     answer is OKAY. Reading a counter takes up to a clock for each counter.
     """
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, spacing: int = 1) -> None:
         counters = (Register.VERDICTS - Register.FRAMES) // _WORD_BYTES + classes
-        self._counters = Counters(counters)
+        self._counters = Counters([1] + [spacing] * (counters - 1))
         ports = {"key": Out(KEY_BITS), "drops": Out(classes), "events": In(counters)}
         super().__init__(BUS_MEMBERS | ports)
 

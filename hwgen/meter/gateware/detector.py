@@ -20,7 +20,7 @@ from treegate.hwgen.meter.gateware.control import BUS_MEMBERS, Control
 from treegate.hwgen.meter.gateware.hasher import Hasher
 from treegate.hwgen.meter.gateware.intake import Intake, beat_layout, parsed_bytes
 from treegate.hwgen.meter.gateware.parser import Parser
-from treegate.hwgen.meter.gateware.pipeline import Line, flag, register, wire
+from treegate.hwgen.meter.gateware.pipeline import Line, PacketLine, flag, register, wire
 from treegate.hwgen.meter.gateware.queue import Queue
 from treegate.hwgen.meter.gateware.state import State, saturate
 from treegate.hwgen.meter.gateware.tags import Tags
@@ -89,7 +89,7 @@ class Detector(wiring.Component):
             self._plan.bus_bytes, interface.class_width + len(Mark), clocks.latency
         )
         m.submodules.core = core = self._core
-        m.submodules.control = control = Control(len(interface.classes))
+        m.submodules.control = control = Control(len(interface.classes), self._plan.spacing)
         _forward(m, self, control, {name: name for name in BUS})
         _forward(m, self, core, MODEL_BUS if interface.bus else {})
 
@@ -148,6 +148,7 @@ class Detector(wiring.Component):
         time = Line(m, "time", register(m, "began", now, when=intake.in_valid & intake.first))
         descends = Line(m, "descends", hasher.descends)
         valid = Line(m, "is_packet", parser.valid, flags=True)
+        packet = PacketLine(m, "packet", parser.packet, valid, self._plan.spacing)
         m.d.comb += [
             parser.in_valid.eq(intake.valid),
             parser.in_beat.eq(intake.beat),
@@ -164,7 +165,8 @@ class Detector(wiring.Component):
             state.tracked.eq(tags.tracked),
             state.known.eq(tags.known),
             state.slot.eq(tags.slot),
-            state.packet.eq(Line(m, "packet", parser.packet)[clocks.placed - clocks.parsed]),
+            state.packet.eq(packet[clocks.placed - clocks.parsed]),
+            state.in_valid.eq(valid[clocks.placed - clocks.parsed]),
             state.descends.eq(descends[clocks.placed - clocks.hashed - hasher.descends_lag]),
             state.time.eq(time[clocks.placed - 1][: slot.latest_bits]),
         ]

@@ -65,6 +65,24 @@ class Line:
         return self._taps[clocks]
 
 
+class PacketLine:
+    """The same for a value that matters only beside `valid`, which is set at most once in `spacing`
+    clocks. A register then holds it for that long, in place of a register for each clock."""
+
+    def __init__(self, m: Module, name: str, value: Any, valid: Line, spacing: int) -> None:
+        self._m, self._name, self._taps = m, name, [value]
+        self._valid, self._spacing = valid, spacing
+
+    def __getitem__(self, clocks: int) -> Any:
+        tap = -(-clocks // self._spacing)
+        while len(self._taps) <= tap:
+            loaded = (len(self._taps) - 1) * self._spacing
+            when = self._valid[loaded] if self._spacing > 1 else None
+            name = f"{self._name}_d{loaded + 1}"
+            self._taps.append(register(self._m, name, self._taps[-1], when=when))
+        return self._taps[tap]
+
+
 def one_of(choices: Iterable[tuple[Value, Value]]) -> Value:
     """The value beside the one condition that holds, or 0 if none does."""
     masked = (value & condition.replicate(len(value)) for condition, value in choices)

@@ -11,6 +11,7 @@ from treegate.hwgen.meter.features import OTHER_END, TCP_FLAGS, Direction, Opera
 from treegate.hwgen.meter.gateware.parser import PACKET
 from treegate.hwgen.meter.gateware.pipeline import (
     Line,
+    PacketLine,
     block_ram,
     pick,
     register,
@@ -29,7 +30,8 @@ class State(wiring.Component):
 
     - `tracked`, `known`, `slot`: what `Tags` gives. A packet that is not `known` starts afresh, and
       one that is not `tracked` changes no slot.
-    - `packet`, `descends`, `time`: in the same clock, the packet, its direction and its time.
+    - `in_valid`, `packet`, `descends`, `time`: in the same clock, the packet, its direction and
+      its time.
     - `features`: `latency_of` clocks later, a value for each feature that the model cannot
       tell from the true one.
     """
@@ -42,6 +44,7 @@ class State(wiring.Component):
                 "tracked": In(1),
                 "known": In(1),
                 "slot": In(range(plan.slots)),
+                "in_valid": In(1),
                 "packet": In(PACKET),
                 "descends": In(1),
                 "time": In(slot.latest_bits),
@@ -57,7 +60,8 @@ class State(wiring.Component):
         m = Module()
         slot = self._plan.slot
         access = _Access(m, self._plan, self.tracked, self.slot, ~self.known)
-        packet = Line(m, "packet", self.packet)
+        valid = Line(m, "valid", self.in_valid, flags=True)
+        packet = PacketLine(m, "packet", self.packet, valid, self._plan.spacing)
         count, frozen, backward, iat = self._progress(m, access)
 
         # Each code takes the packet's operand, or its neutral one where the packet does not count.

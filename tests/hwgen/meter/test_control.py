@@ -52,10 +52,10 @@ def test_writes_honour_strobes_and_other_addresses_hold_nothing():
     run(control, bench)
 
 
-@pytest.mark.parametrize("classes", [1, 6])
-def test_every_counter_can_count_in_every_clock(classes):
-    control, chance = Control(classes), random.Random(0)
-    events = [chance.getrandbits(classes + 2) | 1 for _ in range(600)]
+@pytest.mark.parametrize(("classes", "spacing"), [(1, 1), (6, 1), (6, 5), (5, 2)])
+def test_every_counter_keeps_up_with_its_events(classes, spacing):
+    control, chance = Control(classes, spacing), random.Random(0)
+    events = [1 if n % spacing else chance.getrandbits(classes + 2) | 1 for n in range(600)]
 
     async def bench(ctx):
         for event in [*events, *[0] * 20]:
