@@ -36,7 +36,7 @@ def run_reloads(
     """
     log.info("Loading models under a running stream")
     running, image = load
-    small = [_small(design, turn) for turn in (1, 0)]
+    small = [small_design(design, turn) for turn in (1, 0)]
     images = [running.image, image, *(model.image for model in small)]
     other_name = "one" if design.interface.name == "other" else "other"
     foreign = replace(small[0], interface=replace(design.interface, name=other_name))
@@ -58,7 +58,7 @@ def run_reloads(
         return pool.map(run, tools)
 
 
-def _small(design: Design, turn: int) -> Design:
+def small_design(design: Design, turn: int) -> Design:
     """The top of the design's tree, with each class code raised by `turn`."""
     capacity, model = design.interface.capacity, design.model
     assert capacity

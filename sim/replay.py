@@ -17,11 +17,14 @@ from treegate.hwgen.handoff.detector import (
     new_script,
     script_name,
 )
+from treegate.hwgen.handoff.script import Script
 from treegate.hwgen.host.tools import workspace
+from treegate.hwgen.meter.directed import Traffic
 from treegate.hwgen.meter.frames import Frames
 from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.sim.builds import DesignFaultError, icarus_program, run_design, verilator_program
 from treegate.sim.checks import Check
+from treegate.sim.reload import small_design
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)
@@ -54,13 +57,23 @@ def replay(
     )
     first = [batch for batch in [next(batches, None)] if batch]
 
+    def frames_after_a_load(script: Script, traffic: Traffic) -> None:
+        """Another model takes over, and the flows keep what was measured of them."""
+        other, frames = small_design(design, 1), traffic.conversations(3)
+        script.pace()
+        script.send(frames)
+        script.load(other.image, other.verdicts)
+        script.send(frames)
+
+    loads = [frames_after_a_load] if design.interface.capacity else []
+
     def run(tool: Icarus | Verilator) -> list[Check]:
         is_slow = isinstance(tool, Icarus)
         try:
             player = Player(design, tool, timeout)
         except DesignFaultError as fault:
             return [Check(_name(tool), "compile_detector", fault=str(fault))]
-        checks = player.directed(QUICK_TESTS if is_slow else (*QUICK_TESTS, every_corner))
+        checks = player.directed([*QUICK_TESTS, *([] if is_slow else [every_corner]), *loads])
         if first and all(check.fault is None for check in checks):
             checks.append(player.with_pauses(first[0][1].head(PAUSED_FRAMES)))
             checks += [] if is_slow else [player.captures(chain(first, batches))]

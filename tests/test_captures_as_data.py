@@ -113,6 +113,7 @@ def test_update_checks_a_tree_on_captures(captures, detector, tmp_path, monkeypa
     updated = treegate.update(detector, model, tmp_path, data=captures, sim="icarus")
     assert updated.passed
     assert updated.verification.flows > 100 and updated.verification.frames > 100
+    assert "frames_after_a_load" in [check.test for check in updated.verification.checks]
     assert set(treegate.predict(tmp_path, captures)) == {0, 1}
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -81,8 +82,9 @@ def test_the_bundles_own_bench_passes_and_its_verilog_lints(built, tmp_path):
     folder = shutil.copytree(built.folder, tmp_path / "copy")
     files = "classifier_detector.v classifier_core.v"
     run(f"verilator --lint-only -Wall --default-language 1364-2005 {files}", folder)
-    output = run(f"iverilog -g2005 -o bench classifier_detector_tb.v {files} && vvp bench", folder)
-    assert "\nPASS\n" in output
+    fusesoc = f"XDG_CACHE_HOME=. '{sys.executable}' -m fusesoc.main --cores-root copy run --target"
+    run(f"{fusesoc} lint_detector treegate:cores:classifier", tmp_path)
+    assert "\nPASS\n" in run(f"{fusesoc} sim_detector treegate:cores:classifier", tmp_path)
 
 
 def test_the_header_has_the_calls(built, tmp_path):

@@ -82,7 +82,7 @@ def script_name(interface: Interface) -> str:
 
 def bench_verilog(plan: Plan, interface: Interface, clocked: bool = False) -> str:
     """The module that plays `script_name`. It makes its own clock, unless it is `clocked`."""
-    clocks = Clocks(plan, interface)
+    clocks, lite = Clocks(plan, interface), (BUS | _model_bus(interface)).items()
     return render(
         "treegate.hwgen.handoff",
         "detector_bench.v",
@@ -94,7 +94,9 @@ def bench_verilog(plan: Plan, interface: Interface, clocked: bool = False) -> st
         queue_beats=clocks.queue_beats,
         clearing=plan.slots // WAYS + _LATE_CLOCKS,
         counters=len(interface.classes) + 2,
-        model_bus=_model_bus(interface),
+        lite_ports={
+            name.removesuffix("awaddr"): bits for name, (_, bits) in lite if name.endswith("awaddr")
+        },
         address_bits=ADDRESS_BITS,
         user_bits=USER_BITS,
         Step=Step,

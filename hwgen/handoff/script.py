@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from treegate.hwgen.meter.frames import Frames
 from treegate.hwgen.meter.plan import Mark, Plan, Register
 from treegate.hwgen.meter.twin import Judge, Twin
+from treegate.hwgen.model import registers
 
 _WORD_BITS, _WORD_BYTES = 32, 4
 _DROPPED = 1 << 15  # beside the expected TUSER
+_ON_MODEL_PORT = 1 << 15  # beside an address
 _CERTAIN = 256  # odds are in 256ths
 
 
@@ -114,6 +116,17 @@ class Script:
             word = int.from_bytes(octets[start : start + _WORD_BYTES], "little")
             self._step(Step.WRITE, Register.DROP + start, word)
             self._step(Step.READ, Register.DROP + start, word)
+
+    def load(self, image: bytes, judge: Judge) -> None:
+        """Swap a reloadable core's model through `s_model_`. `judge` stands for it from here on."""
+        port = {register: _ON_MODEL_PORT | register for register in registers.Register}
+        self._step(Step.WRITE, port[registers.Register.BEGIN])
+        for word in np.frombuffer(image, "<u4").tolist():
+            self._step(Step.WRITE, port[registers.Register.DATA], word)
+        self._step(Step.WRITE, port[registers.Register.COMMIT])
+        self._step(Step.READ, port[registers.Register.STATUS], registers.Status.SWAPPED)
+        self._step(Step.READ, port[registers.Register.MODEL], registers.checksum(image))
+        self._judge = judge
 
     def report(self) -> None:
         """Check every counter, and end a test."""
