@@ -88,7 +88,9 @@ class Bench:
 
     def given_trees(self):
         whole = [column.kind != "real" for column in self.columns]
-        for path in sorted(self.options.flows.glob("*.skops"), reverse=True):
+        for name in self.options.trees:
+            if not (path := self.options.flows / f"{name}.skops").exists():
+                continue
             model = load_model(path)
             snapped = snap(trees_of(model), self.rows.X.astype(np.float32), whole)
             snapped = model_of(snapped, model.classes_, len(whole))
@@ -145,13 +147,12 @@ def main():
     add("--stages", type=int, help="for the budgets (default: the default pipeline)")
     add("--no-timing", dest="timing", action="store_false", help="skip place and route on ECP5")
     add("--no-conifer", dest="conifer", action="store_false")
-    add("--no-given", dest="given", action="store_false", help="skip the folder's fitted trees")
+    add("--trees", nargs="*", default=["small", "medium", "full"], help="the folder's fitted trees")
     add("-o", "--output", type=Path, default=Path("build/bench"))
     options = parser.parse_args()
 
     bench = Bench(options)
-    if options.given:
-        bench.given_trees()
+    bench.given_trees()
     bench.budgets()
     table = pd.DataFrame(bench.results)
     print(table.to_string(index=False, na_rep=""))
