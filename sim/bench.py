@@ -27,6 +27,11 @@ STREAM_LATENCY: int = STIMULUS["stream_latency"]
 Path("started").touch()
 
 
+def start_clock(signal: Any) -> None:
+    """The simulator turns it, which is quicker than Python. Inputs change only after an edge."""
+    Clock(signal, 2, impl="gpi").start(start_high=False)
+
+
 def recorded(test: Callable[[Any, list[int]], Awaitable[None]]) -> Any:
     """A cocotb test whose verdicts and fault are saved in a file named after it."""
 
@@ -79,7 +84,7 @@ async def core(dut: Any, verdicts: list[int]) -> None:
     """The core alone, at its exact latency. Of each flow's verdicts, a wrong one is kept."""
     edge = RisingEdge(dut.clk)
     dut.rst.value, dut.in_valid.value, dut.flow.value = 1, 0, 0
-    Clock(dut.clk, 2).start(start_high=False)
+    start_clock(dut.clk)
     await ClockCycles(dut.clk, LATENCY + 1)
 
     empty: list[tuple[int, int | None]] = [(0, None)] * LATENCY
@@ -119,7 +124,7 @@ class Stream:
             signal.value = 0
         for name in STIMULUS["bus_inputs"]:
             getattr(dut, name).value = 0
-        Clock(dut.aclk, 2).start(start_high=False)
+        start_clock(dut.aclk)
         await self.reset(STREAM_LATENCY + 1)
 
     async def reset(self, clocks: int) -> None:

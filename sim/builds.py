@@ -26,7 +26,13 @@ _VERILATOR_FLAGS = (
     *("--cc", "--prefix", "Vtop", "--Mdir", ".", "--no-timing", "--output-split-cfuncs", "500"),
     *("-Wno-fatal", "-Wno-lint", "-Wno-style"),
 )
-_CXX_FLAGS = ("-std=gnu++17", "-w", "-pipe", "-DVERILATOR=1", "-DVM_VPI=1", "-fcf-protection=none")
+# The compiler silently ignores precompiled headers that were made with other definitions, such as
+# the one that -pthread brings.
+_CXX_FLAGS = (
+    *("-std=gnu++17", "-w", "-pipe", "-pthread", "-fcf-protection=none"),
+    *("-DVERILATOR=1", "-DVM_VPI=1"),
+)
+_HEADERS = ("verilated.h", "verilated_vpi.h", "verilated_dpi.h")
 
 
 class DesignFaultError(Exception):
@@ -89,7 +95,7 @@ def verilator_bench(
         level="-O0",
         options=["--vpi", *trace],
         runtime=["verilated_vpi", "verilated_dpi"] + ["verilated_vcd_c"] * waveform,
-        flags=[f"-DVM_TRACE={waveform:d}", *linked],
+        flags=["-DVM_TRACE=1"] * waveform + linked,
     )
     files = _sources(design, "harness.v", waveform)
     return [_verilated(files, _top(design), tool, recipe, timeout), *trace]
@@ -128,7 +134,7 @@ def _verilated(
         (folder / "all.cpp").write_text("\n".join([*parts, recipe.main]))
         header, *objects = _runtime(tool, recipe.level, recipe.runtime)
         source = [recipe.level, "-include", str(header.with_suffix("")), "all.cpp"]
-        _compile(tool, [*source, *objects, *recipe.flags, "-pthread", "-o", _PRODUCT], folder)
+        _compile(tool, [*source, *objects, *recipe.flags, "-o", _PRODUCT], folder)
 
     return _cached(files, [tool, verilate, recipe, _CXX_FLAGS, version("cocotb")], build)
 
@@ -153,12 +159,12 @@ def _runtime(tool: Verilator, level: str, more: Sequence[str]) -> list[Path]:
             log.info("Compiling Verilator's runtime, once")
             if name.endswith(".gch"):
                 source = folder / Path(name).stem
-                source.write_text('#include "verilated.h"\n#include "verilated_vpi.h"\n')
+                source.write_text("".join(f'#include "{header}"\n' for header in _HEADERS))
             else:
                 source = tool.include / f"{Path(name).stem}.cpp"
             _compile(tool, [level, "-c", source, "-o", name], folder)
 
-        key = tool, tool.compiler.stat().st_mtime, _CXX_FLAGS, level, name
+        key = tool, tool.compiler.stat().st_mtime, _CXX_FLAGS, _HEADERS, level, name
         return cached_folder("runtime", key, fill) / name
 
     objects = [f"{part}.o" for part in ("verilated", "verilated_threads", *more)]

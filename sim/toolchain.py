@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -121,6 +122,12 @@ def _verilator_in(folder: Path | None) -> Verilator | None:
 
 
 def _ask(program: str, *arguments: str) -> str:
+    return _answer(program, arguments, Path(program).stat().st_mtime_ns)
+
+
+@cache
+def _answer(program: str, arguments: tuple[str, ...], changed: int) -> str:
+    """What a program says of itself, which holds until it is `changed`."""
     return run_tool(
         [program, *arguments],
         Path(tempfile.gettempdir()),

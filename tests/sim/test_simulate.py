@@ -1,4 +1,6 @@
 import random
+import re
+import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -79,3 +81,18 @@ def test_builds_are_cached_by_content_and_old_ones_are_dropped(tmp_path, monkeyp
     assert build(design).stat().st_mtime_ns == made
     assert len({first, *map(build, others)}) == 3
     assert not first.exists()
+
+
+def test_the_compiler_takes_the_precompiled_headers(monkeypatch):
+    design, tool, run_tool, said = cores.stairs(), toolchain.verilator(), builds.run_tool, []
+    unseen = with_core(design, f"{design.core}// {uuid.uuid4()}\n")
+
+    def listing_headers(command, folder, **more):
+        done = run_tool([*command, *["-H"] * ("all.cpp" in command)], folder, **more)
+        said.extend([done.stdout] * ("all.cpp" in command))
+        return done
+
+    monkeypatch.setattr(builds, "run_tool", listing_headers)
+    builds.verilator_bench(unseen, tool, 120, waveform=False)
+    builds.verilator_loop(unseen, tool, 120, optimize=False)
+    assert [bool(re.search(r"(?m)^! .*headers\.h\.gch", text)) for text in said] == [True, True]
