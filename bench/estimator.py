@@ -21,13 +21,12 @@ from joblib import Parallel, delayed
 from sklearn.tree import DecisionTreeClassifier
 
 from treegate.flows import load
-from treegate.hwgen.compile import Hardware, core_luts
+from treegate.hwgen.compile import Hardware, core_luts, mapped_luts
 from treegate.hwgen.cost import estimate as cost
 from treegate.hwgen.cost.targets import find_target
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.search import ONE_LEAF, count_uses, improve
 from treegate.hwgen.fit.snap import snap
-from treegate.hwgen.logic.network import map_logic
 from treegate.hwgen.model.integer import IntegerModel, integer_model
 from treegate.hwgen.model.quantize import Column, choose_inputs
 from treegate.hwgen.model.tree import Tree, from_sklearn
@@ -96,13 +95,15 @@ def trees_from(sources: Sequence[tuple[str, str | None, int]]) -> list[Sample]:
 def synthesized(sample: Sample, target: str) -> tuple[int, float]:
     """The LUTs, and the CPU seconds that Yosys took to write and to synthesize the Verilog."""
     before = os.times()
+    if (luts := mapped(sample, target)) > 1.1 * LARGEST:  # synthesis would take long
+        return luts, 0
     luts = core_luts((sample.tree,), sample.columns, Hardware(target=target))
     return luts, sum(os.times()[2:4]) - sum(before[2:4])
 
 
 def mapped(sample: Sample, target: str) -> int:
     """With a register after each LUT, synthesis finds very nearly the LUTs that treegate mapped."""
-    return len(map_logic(sample.on_ports(), find_target(target).lut_size).luts)
+    return mapped_luts((sample.tree,), sample.columns, Hardware(target=target))
 
 
 def calibrate(trees: Sequence[Sample], target: str) -> dict[str, float]:
@@ -116,8 +117,6 @@ def calibrate(trees: Sequence[Sample], target: str) -> dict[str, float]:
 
 
 def validate(trees: Sequence[Sample], target: str) -> bool:
-    near = np.array(each(mapped, trees, target)) <= 1.1 * LARGEST  # the rest would take long
-    trees = [tree for tree, kept in zip(trees, near, strict=True) if kept]
     counts, rows = each(synthesized, trees, target), []
     cost.estimate_luts(trees[0].on_ports(), 4)  # loads the compiled loops
     for tree, (luts, seconds) in zip(trees, counts, strict=True):
