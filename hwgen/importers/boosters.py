@@ -27,6 +27,7 @@ _NO_CODE = -1.0
 
 
 def from_xgboost(model: Any) -> Imported:
+    """The trees up to the best iteration, if early stopping found one."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     # Before version 2, a classifier's file recorded its parameters.
     recorded = json.loads(booster.attr("scikit_learn") or "{}")

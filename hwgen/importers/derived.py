@@ -159,6 +159,7 @@ class Derived:
 
 
 def as_they_are(count: int) -> tuple[Derived, ...]:
+    """So many raw columns, with no steps."""
     return tuple(map(Derived, range(count)))
 
 

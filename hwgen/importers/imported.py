@@ -179,4 +179,5 @@ def class_of(outputs: NDArray[np.floating]) -> NDArray[np.intp]:
 
 
 def unsupported(what: str) -> ValueError:
+    """The error for a model that uses `what`, such as "linear leaves"."""
     return ValueError(f"the model uses {what}, which treegate does not support")

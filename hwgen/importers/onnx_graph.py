@@ -28,6 +28,7 @@ _QUIET = 4
 
 
 def from_onnx(model: onnx.ModelProto) -> Imported:
+    """A graph with one tree operator. Any operator that is not listed here is refused by name."""
     graph = model.graph
     places = [at for at, node in enumerate(graph.node) if node.op_type in _TREES]
     place = places[0] if places else len(graph.node)

@@ -26,6 +26,8 @@ _NONE, _SOFTMAX, _LOGISTIC = 0, 1, 2
 
 
 class Forest(NamedTuple):
+    """An operator's trees, and the score at which each class starts."""
+
     members: list[Member]
     base: NDArray[np.float64]
 
@@ -76,10 +78,10 @@ def from_classifier(operator: dict[str, Any], classes: int) -> Forest:
 def _lone_score(scored: set[int], base: NDArray[np.float64], positive: bool) -> tuple[int, float]:
     """Of two classes, onnxruntime looks at one's score alone, and gives the second class if that
     passes 0, or 0.5 where it looks like a probability. Gives which, and what is added to it."""
-    cut = 0.5 if len(scored) == 1 and positive else 0.0
+    bar = 0.5 if len(scored) == 1 and positive else 0.0
     if 1 not in scored:
-        return 0, (base[0] if len(base) else 0.0) - cut
-    return (0, base[1] - cut) if len(base) == 2 else (1, -cut)
+        return 0, (base[0] if len(base) else 0.0) - bar
+    return (0, base[1] - bar) if len(base) == 2 else (1, -bar)
 
 
 def from_ensemble(operator: dict[str, Any]) -> Forest:

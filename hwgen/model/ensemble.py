@@ -45,6 +45,7 @@ def trees_of(model: Any) -> Trees:
 
 
 def check_model_size(trees: int, nodes: int, classes: int) -> None:
+    """Refuse a model that is too large. `nodes` counts those of all its trees."""
     for count, limit, what in (
         (trees, MAX_TREES, "trees"),
         (nodes, MAX_NODES, "nodes"),

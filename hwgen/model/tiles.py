@@ -60,6 +60,7 @@ def untiled[M: IntegerModel | IntegerEnsemble](model: M) -> M:
 
 
 def members(model: IntegerModel | IntegerEnsemble) -> tuple[IntegerModel, ...]:
+    """An ensemble's trees, or the one tree."""
     return (model,) if isinstance(model, IntegerModel) else model.trees
 
 

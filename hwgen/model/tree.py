@@ -133,6 +133,7 @@ def leaves_reached(tree: Tree, rows: NDArray[np.float32]) -> NDArray[np.intp]:
 
 
 def check_tree(tree: Tree, features: int, classes: int) -> None:
+    """Refuse a tree on which predicting would loop, or read outside its arrays."""
     tests = np.flatnonzero(tree.left != LEAF)
     children = np.stack([tree.left[tests], tree.right[tests]])
     faults = {

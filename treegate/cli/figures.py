@@ -118,6 +118,7 @@ def _point_figures(point: Point, found: Sweep) -> dict[str, object]:
 
 
 def comparison(found: Comparison) -> Iterator[str]:
+    """A row for each selection and model."""
     from treegate.results.comparison import METRICS
 
     by_metric = [found.by_model(metric) for metric in METRICS]
@@ -140,6 +141,7 @@ def fold_means(trials: Trials) -> Iterator[str]:
 
 
 def harder(trials: Trials) -> Iterator[str]:
+    """What `build` found on harder splits, if the columns allowed any."""
     if not trials.harder:
         return
     yield "Harder splits a plain tree of this size and these features, on training flows held out"
@@ -149,6 +151,7 @@ def harder(trials: Trials) -> Iterator[str]:
 
 
 def chosen(times: Mapping[str, int], runs: int) -> str:
+    """The features, and with several runs in how many each was chosen."""
     return ", ".join(name + f" ({count}/{runs})" * (runs > 1) for name, count in times.items())
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def result(built: Result) -> Iterator[str]:
+    """The ports, scores and cost of a core, and what became of its bundle."""
     interface, trees, supply = built.design.interface, built.design.trees, built.supply or {}
     rows = [
         (port.feature, port, supply.get(port.feature), tests)
@@ -113,6 +114,8 @@ def _benign(label: object) -> str:
 
 
 def cost(found: Cost) -> Iterator[str]:
+    """A line for each module that was counted."""
+
     def line(area: Area, mhz: float | None) -> str:
         parts = [f"{area.luts:,} LUT{found.lut_size}s", f"{area.flip_flops:,} flip-flops"]
         parts.append(f"{area.block_rams:,} block RAMs")
@@ -127,11 +130,13 @@ def cost(found: Cost) -> Iterator[str]:
 
 
 def estimate(found: Estimate) -> Iterator[str]:
+    """The core's line, marked as an estimate."""
     luts = f"about {found.luts:,} LUT{found.lut_size}s on {found.target}"
     yield f"Core          {luts} (an estimate, for the default pipeline)"
 
 
 def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
+    """The figures, and then the bundles that were `built` from its points."""
     yield from figures.sweep(found)
     yield _benign(found.benign)
     yield f"Report        {found.folder}/report.html"
@@ -140,6 +145,7 @@ def sweep(found: Sweep, built: Sequence[Result]) -> Iterator[str]:
 
 
 def inspection(found: Inspection) -> Iterator[str]:
+    """The layout, the classes, and a row for each column."""
     yield f"Layout  {found.layout or 'not a known one'}"
     yield f"Flows   {found.rows:,} in {len(found.files)} file(s); {found.repeats:,} repeat another"
     candidates = f"; candidates: {', '.join(found.label_candidates)}" * bool(found.label_candidates)
@@ -164,6 +170,7 @@ def _values(feature: Feature | None) -> tuple[str, str]:
 
 
 def ranking(found: Ranking) -> Iterator[str]:
+    """A row for each feature, best first."""
     rows = []
     for place, name in enumerate(found.features, 1):
         # A searched set is not always the smaller one plus a feature.

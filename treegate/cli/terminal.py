@@ -49,10 +49,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: int = 
 
 
 def percent(rate: float | None) -> str:
+    """A rate from 0 to 1, or a dash where there is none."""
     return "-" if rate is None else f"{rate:.2%}"
 
 
 def complain(message: str) -> None:
+    """Print an error as one line, with its keywords spelled as flags."""
     _errors().print(printable(f"treegate: {with_flags(' '.join(message.splitlines()))}"))
 
 

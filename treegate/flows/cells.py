@@ -46,6 +46,7 @@ UNSETTLED = " (two readings)"  # Ends a cell such as 1.234, so that no one takes
 
 
 def from_pandas(series: pd.Series) -> pa.Array:
+    """The column with its own type, or as text if it has no single one."""
     try:
         return pa.array(series, from_pandas=True)
     except pa.ArrowException, OverflowError, TypeError:  # Mixed types, or past 64 bits.
@@ -85,6 +86,7 @@ def _as_text(cell: object) -> str | None:
 
 
 def matches(entries: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    """Which strings match the pattern as a whole."""
     return np.asarray(pc.match_substring_regex(entries, f"^(?:{pattern})$"))
 
 
@@ -102,6 +104,7 @@ def same_in_every_style(entries: pa.Array) -> NDArray[np.bool_]:
 
 
 def is_text(cells: Cells) -> bool:
+    """Whether the cells are held as text. Some may still spell numbers."""
     return bool(pa.types.is_dictionary(cells.type))
 
 
@@ -184,6 +187,7 @@ def _usual_form(word: str) -> str:
 
 
 def spell(value: float | None) -> str:
+    """A number's one spelling as a word, such as `5` for 5.0."""
     if value is None or value != value:
         return GAP
     if isinstance(value, bool):

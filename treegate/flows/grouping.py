@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Batch = list[NDArray[np.float64]]
 
 MOST_CELLS = 40_000_000  # 320 MB of float64, which leaves room to fit a tree on it.
-_ROUNDS = 100  # Of correcting each class's step, by which the rows kept meet its quota.
+_ROUNDS = 100  # Of correcting each class's stride, by which the rows kept meet its quota.
 _SETTINGS: dict[str, str | bool] = {
     "memory_limit": "800MB",
     "preserve_insertion_order": False,
@@ -41,13 +41,13 @@ def group(batches: Iterator[Batch], features: int, seed: int) -> Rows:
             "SELECT y::BIGINT, n, count(*) FROM groups GROUP BY ALL ORDER BY ALL"
         )
         y, flows, rows = map(np.asarray, sizes.fetchnumpy().values())
-        steps = _steps(y, flows, rows, MOST_CELLS // (features + 2))
+        strides = _strides(y, flows, rows, MOST_CELLS // (features + 2))
         found = database.execute(
-            f"""SELECT {columns}, greatest(n, step) AS weight
-            FROM (SELECT *, ($steps::DOUBLE[])[y::INTEGER + 1] AS step FROM groups)
-            WHERE n >= step * (hash(hash({columns}), $seed::VARCHAR) / 2 ** 64)
+            f"""SELECT {columns}, greatest(n, stride) AS weight
+            FROM (SELECT *, ($strides::DOUBLE[])[y::INTEGER + 1] AS stride FROM groups)
+            WHERE n >= stride * (hash(hash({columns}), $seed::VARCHAR) / 2 ** 64)
             ORDER BY ALL""",
-            {"steps": steps.tolist(), "seed": str(seed)},
+            {"strides": strides.tolist(), "seed": str(seed)},
         ).fetchnumpy()
     X = np.empty((len(found["y"]), features))
     for at, name in enumerate(names[:-1]):
@@ -79,18 +79,18 @@ def _count_rows(
         raise failures[0]
 
 
-def _steps(y: NDArray[Any], flows: NDArray[Any], rows: NDArray[Any], limit: int) -> NDArray[Any]:
-    """Each class's step, given that it has `rows[i]` distinct rows of `flows[i]` flows each.
+def _strides(y: NDArray[Any], flows: NDArray[Any], rows: NDArray[Any], limit: int) -> NDArray[Any]:
+    """Each class's stride, given that it has `rows[i]` distinct rows of `flows[i]` flows each.
 
-    A row of n flows is kept with chance n / step, and then stands for `step` of them. So common
-    rows all stay, and every sum of weights is right on average. A step of 1 keeps everything.
+    A row of n flows is kept with chance n / stride, and then stands for `stride` of them. So common
+    rows all stay, and every sum of weights is right on average. A stride of 1 keeps everything.
     """
     quotas = sampling.quotas(np.bincount(y, rows).astype(np.int64), limit)
-    steps = np.ones(len(quotas))
+    strides = np.ones(len(quotas))
     for _ in range(_ROUNDS):
-        kept = np.bincount(y, rows * np.minimum(1, flows / steps[y]))
-        steps = np.maximum(1, steps * kept / np.maximum(quotas, 1))
-    return steps
+        kept = np.bincount(y, rows * np.minimum(1, flows / strides[y]))
+        strides = np.maximum(1, strides * kept / np.maximum(quotas, 1))
+    return strides
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from treegate.flows import cells
 from treegate.flows.benign import certain_benign
 from treegate.flows.cells import Cells
 from treegate.flows.leaks import role_by_name
-from treegate.flows.names import fold, listed, quoted, require
+from treegate.flows.names import caseless, listed, quoted, require
 from treegate.flows.notation import ColumnReader
 from treegate.flows.sampling import UNLABELLED, class_counts
 from treegate.flows.tables import SourceTable
@@ -56,7 +56,7 @@ def choose_label(table: SourceTable, given: str | None) -> str | None:
 def label_candidates(table: SourceTable) -> list[str]:
     """The columns that are labels by their layout or their name, or else a last one called y."""
     named = [name for name in table.columns if table.field(name).role == "label"]
-    return named or [name for name in table.columns[-1:] if fold(name) == "y"]
+    return named or [name for name in table.columns[-1:] if caseless(name) == "y"]
 
 
 def no_label(table: SourceTable) -> str:
@@ -167,7 +167,7 @@ class LabelReader:
 
 def _key(label: str) -> str:
     """What spellings of one class share. KDD Cup 1999 ends its labels with a full stop."""
-    return fold(label).removesuffix(".")
+    return caseless(label).removesuffix(".")
 
 
 def _spelling(label: str) -> str:

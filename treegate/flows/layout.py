@@ -73,6 +73,7 @@ class Layout(msgspec.Struct, frozen=True, forbid_unknown_fields=True, dict=True)
 
 @cache
 def built_in() -> dict[str, Layout]:
+    """The layouts that come with treegate, by name."""
     return {path.stem: _read(path) for path in sorted(_FOLDER.glob("*.toml"))}
 
 

@@ -74,6 +74,7 @@ _SERVICE_PORTS = [21, 22, 23, 25, 53, 80, 111, 123, 137, 143, 389, 443, 445, 190
 
 
 def role_by_name(name: str) -> Role | None:
+    """What a column's name says that it is, if not a feature."""
     words = spaced(name)
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), None)
 

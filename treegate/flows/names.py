@@ -26,7 +26,7 @@ def distinct(header: Iterable[object]) -> list[str]:
     return list(names)
 
 
-def fold(name: str) -> str:
+def caseless(name: str) -> str:
     """The name without regard to letter case or the amount of space."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
@@ -44,14 +44,14 @@ def spaced(name: str) -> str:
 
 
 def match(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
-    """Map each wanted name to its column: the one spelled alike, else the only one folded alike."""
+    """Map each wanted name to its column: the one spelled alike, else the only `caseless` one."""
     trimmed = {name: str(name).strip() for name in wanted}
     exact = set(trimmed.values()).intersection(names)
     alike = defaultdict(list)
     for name in names:
         if name not in exact:
-            alike[fold(name)].append(name)
-    found = {name: [key] if key in exact else alike[fold(key)] for name, key in trimmed.items()}
+            alike[caseless(name)].append(name)
+    found = {name: [key] if key in exact else alike[caseless(key)] for name, key in trimmed.items()}
     return {name: columns[0] for name, columns in found.items() if len(columns) == 1}
 
 
@@ -60,8 +60,10 @@ def require(wanted: Iterable[str], names: Sequence[str], where: str) -> dict[str
     wanted = list(wanted)
     found = match(wanted, names)
     if missing := [name for name in wanted if name not in found]:
-        close = difflib.get_close_matches(fold(str(missing[0])), [fold(name) for name in names])
-        near = [name for name in names if fold(name) in close]
+        close = difflib.get_close_matches(
+            caseless(str(missing[0])), [caseless(name) for name in names]
+        )
+        near = [name for name in names if caseless(name) in close]
         hint = f"did you mean {listed(near)}?" if near else f"it has {listed(names)}"
         raise ValueError(f"{where} has no column {listed(missing)}; {hint}")
     return found
@@ -79,6 +81,7 @@ def one_line(message: object) -> str:
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
+    """The first `most` items, quoted, and how many more there are."""
     items = list(items)
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(quoted, items[:most])) + more

@@ -8,6 +8,7 @@ _STEP = 1 << 22  # Rows at a time: numpy widens the codes to 64 bits as it count
 
 
 def class_counts(codes: NDArray[np.int16], classes: int) -> NDArray[np.int64]:
+    """The flows of each class. Those without a label are not counted."""
     counts = np.zeros(classes + 1, np.int64)
     for start in range(0, len(codes), _STEP):
         counts += np.bincount(codes[start : start + _STEP] - UNLABELLED, minlength=classes + 1)

@@ -73,7 +73,7 @@ class Split:
         if keys is None:
             part = _deal_flows(codes, shares, seed)
         elif self.kind == "time":
-            part = _cut(-keys, shares)
+            part = _parts_by_key(-keys, shares)
         else:
             part = self._deal(codes, keys, shares, seed)
         test = part == self.fold - 1
@@ -119,7 +119,7 @@ class Split:
         count = min(VALIDATION_FOLDS, len(np.unique(keys)))
         shares = np.full(count, 1 / count)
         if self.kind == "time":
-            return np.unique(_cut(keys, shares), return_inverse=True)[1].astype(np.int16)
+            return np.unique(_parts_by_key(keys, shares), return_inverse=True)[1].astype(np.int16)
         return self._deal(codes, keys, shares, seed)
 
 
@@ -130,7 +130,7 @@ def _parts_at(places: NDArray[np.float64], shares: NDArray[np.float64]) -> Codes
     return part
 
 
-def _cut(keys: Keys, shares: NDArray[np.float64]) -> Codes:
+def _parts_by_key(keys: Keys, shares: NDArray[np.float64]) -> Codes:
     """Runs of rising keys. Equal keys go where the middle one of them falls."""
     _, key, counts = np.unique(keys, return_inverse=True, return_counts=True)
     return _parts_at((np.cumsum(counts) - counts / 2) / len(keys), shares)[key]

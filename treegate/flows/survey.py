@@ -15,7 +15,7 @@ from treegate.flows import leaks, sampling
 from treegate.flows.columns import Profile, gather, profile
 from treegate.flows.faults import FAULTS
 from treegate.flows.labels import LabelReader, Labels
-from treegate.flows.names import fold, listed, match, quoted, require
+from treegate.flows.names import caseless, listed, match, quoted, require
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.sides import Sides, Splitter
 from treegate.flows.splits import Split
@@ -125,12 +125,12 @@ class Survey:
 
     def _named(self, names: Sequence[str]) -> set[str]:
         """The columns with these names or supply tags. A column's name wins over a tag."""
-        supplies = {fold(field.supply) for field in self.layout.fields if field.supply}
+        supplies = {caseless(field.supply) for field in self.layout.fields if field.supply}
         columns = match(names, self.columns)
-        tags = {fold(name) for name in names if name not in columns} & supplies
+        tags = {caseless(name) for name in names if name not in columns} & supplies
         where = self.first.name + (f" (tags: {listed(sorted(supplies))})" if supplies else "")
-        found = require([name for name in names if fold(name) not in tags], self.columns, where)
-        tagged = {name for name in self.columns if fold(self.field(name).supply or "") in tags}
+        found = require([name for name in names if caseless(name) not in tags], self.columns, where)
+        tagged = {name for name in self.columns if caseless(self.field(name).supply or "") in tags}
         return tagged.union(found.values())
 
     def _find_absent(self, tables: list[SourceTable], tests: list[SourceTable]) -> dict[str, str]:

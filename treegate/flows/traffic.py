@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 TCP, UDP, ICMP = 6, 17, 1
 
 # One kind of traffic a row. `packets` and `size` are medians towards the server, `reply` is the
-# median size back (0: no answer), `gap` the milliseconds a packet, and `spread` the log-normal
+# median size back (0: no answer), `pace` the milliseconds a packet, and `spread` the log-normal
 # sigma of them all. Most attacks imitate a benign service, so that the classes overlap.
 _KINDS = pd.DataFrame(
     [
@@ -32,7 +32,7 @@ _KINDS = pd.DataFrame(
         ("Injection", 2.5, TCP, 80, 7, 5, 220, 420, 15, 27, 0.35),
         ("Backdoor", 0.5, TCP, 443, 91, 8, 95, 110, 2500, 24, 0.2),
     ],
-    columns="attack share protocol port application packets size reply gap flags spread".split(),  # noqa: SIM905
+    columns="attack share protocol port application packets size reply pace flags spread".split(),  # noqa: SIM905
 )
 _SIZE_BINS = {
     "UP_TO_128": 128,
@@ -90,7 +90,7 @@ def _measurements(
         around(kind["reply"], 40, 1500, 0.6) * answered,
     )
     sent, received = packets * size, replies * reply
-    duration = np.minimum(around(kind["gap"], 0, 60_000) * (packets - 1), 4_000_000)
+    duration = np.minimum(around(kind["pace"], 0, 60_000) * (packets - 1), 4_000_000)
     seconds = np.maximum(duration // 1000, 1)
     # Attackers favour one operating system and are further away, but not all of them.
     system = np.where(hostile & (random.random(rows) < 0.6), 0, random.integers(3, size=rows))

@@ -68,6 +68,7 @@ def sweep_figure(sweep: Sweep, *panels: str) -> Figure:
 
 
 def ranking_figure(ranking: Ranking) -> Figure:
+    """Validation accuracy against k, with the chosen k marked."""
     figure = _figure(1)
     sizes = sorted(ranking.accuracy)
     axes = figure.axes[0]
@@ -120,8 +121,8 @@ def _mark_baselines(axes: Axes, sweep: Sweep) -> None:
         sizes, means = [g.points[0].k for g in plain], [100 * g.mean("accuracy") for g in plain]
         axes.plot(sizes, means, "x--", c="#777777", ms=3.5, lw=0.8, label="scikit-learn tree")
     if ALL in groups:
-        level = 100 * groups[ALL].mean("accuracy")
-        axes.axhline(level, c="black", lw=0.8, ls=":", label="Core on all features")
+        accuracy = 100 * groups[ALL].mean("accuracy")
+        axes.axhline(accuracy, c="black", lw=0.8, ls=":", label="Core on all features")
 
 
 def _mark_front(axes: Axes, sweep: Sweep) -> None:

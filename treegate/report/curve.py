@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from treegate.hwgen.fit.tradeoff import OperatingPoint
 
-_Y_STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+_Y_SPACINGS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _MOST_Y_TICKS = 5
 
 
@@ -33,11 +33,11 @@ class TradeOffPlot:
             "Detection": [point.detection for point in points],
         }
         least = min(map(min, rates.values()))
-        step = next(step for step in _Y_STEPS if 1 - least <= step * _MOST_Y_TICKS)
-        count = max(math.ceil((1 - least) / step), 1)
-        self._span = count * step
+        spacing = next(spacing for spacing in _Y_SPACINGS if 1 - least <= spacing * _MOST_Y_TICKS)
+        count = max(math.ceil((1 - least) / spacing), 1)
+        self._span = count * spacing
         self.y_ticks = [
-            (self._y(1 - n * step), f"{100 - 100 * n * step:g}%") for n in range(count + 1)
+            (self._y(1 - n * spacing), f"{100 - 100 * n * spacing:g}%") for n in range(count + 1)
         ]
         places = [*map(self._x, powers), *[self._x(self._first)] * has_zero]
         self.lines = {

@@ -171,6 +171,7 @@ class Group[Row: Point | Baseline](Record):
 
 
 def group_points(points: Sequence[Point]) -> list[Group[Point]]:
+    """A group for each setting, named as a point would be with one run."""
     members = defaultdict(list)
     for point in points:
         members[Setting(point.k, point.method, point.model, point.max_luts, 0, 0)].append(point)
@@ -179,6 +180,7 @@ def group_points(points: Sequence[Point]) -> list[Group[Point]]:
 
 
 def group_baselines(baselines: Sequence[Baseline]) -> dict[str, Group[Baseline]]:
+    """A group for each name."""
     members = defaultdict(list)
     for baseline in baselines:
         members[baseline.name].append(baseline)

@@ -14,7 +14,7 @@ from treegate.sim.directed import Coverage
 Value = int | float | str | None
 
 _SHOWN_MISMATCHES = 3
-_SHOWN_STEPS = 40
+_SHOWN_TESTS = 40
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,14 @@ class Mismatch:
     path: tuple[str, ...]
 
     def lines(self) -> list[str]:
-        steps = list(self.path)
-        if len(steps) > _SHOWN_STEPS:
-            steps[_SHOWN_STEPS // 2 : -_SHOWN_STEPS // 2] = ["..."]
+        tests = list(self.path)
+        if len(tests) > _SHOWN_TESTS:
+            tests[_SHOWN_TESTS // 2 : -_SHOWN_TESTS // 2] = ["..."]
         other = {"golden": "vectors", "c": "C header"}.get(self.tool, "Verilog")
         return [
             f"Mismatch ({self.tool}): the model gives {self.expected}, the {other} {self.given}",
             f"  flow: {flow_text(self.flow)}",
-            f"  path: {', '.join(steps) or 'the tree is one leaf'}",
+            f"  path: {', '.join(tests) or 'the tree is one leaf'}",
         ]
 
 
@@ -133,6 +133,7 @@ class Verification(Record):
 
 
 def flow_text(flow: dict[str, Value]) -> str:
+    """A flow's raw values on one line, as in `ttl=64, service=missing`."""
     return ", ".join(f"{name}={'missing' if v is None else v}" for name, v in flow.items())
 
 

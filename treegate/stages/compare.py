@@ -97,10 +97,10 @@ def default_methods() -> list[str]:
 
 def held_out_rows(dataset: Dataset) -> Rows:
     """The held-out flows, evenly thinned if they are many. Classes new to training come last."""
-    step = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
+    stride = math.ceil(dataset.test_flows / MOST_TEST_FLOWS)
     # A flow of a capture has a row for each packet, and is judged by the last.
     whole = (b[~b.index.duplicated(keep="last")] for b in dataset.held_out(dataset.features))
-    flows = pd.concat(batch.iloc[::step].copy() for batch in whole)
+    flows = pd.concat(batch.iloc[::stride].copy() for batch in whole)
     labels = pd.Index(flows.pop(dataset.label))
     y = pd.Index(dataset.classes).union(labels.unique(), sort=False).get_indexer(labels)
     return Rows(coded(dataset.features, flows), y, np.ones(len(y)))

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from treegate.flows.labels import LabelReader, Labels, choose_label
-from treegate.flows.names import fold, match
+from treegate.flows.names import caseless, match
 from treegate.flows.pairs import pair_as_real
 from treegate.flows.sampling import UNLABELLED
 from treegate.flows.tables import open_tables
@@ -163,8 +163,8 @@ def _labels(data: Source, options: DiffOptions) -> tuple[str | None, Labels | No
 
 def _accuracy(design: Design, given: NDArray[np.int16], truth: Labels | None) -> float | None:
     """None if the labels are not this design's kind of label at all."""
-    codes = {fold(str(name)): code for code, name in enumerate(design.interface.classes)}
-    names = [] if truth is None else [fold(str(name)) for name in truth.values]
+    codes = {caseless(str(name)): code for code, name in enumerate(design.interface.classes)}
+    names = [] if truth is None else [caseless(str(name)) for name in truth.values]
     if truth is None or not codes.keys() & names:
         return None
     # A build with --benign calls every other label "attack".

@@ -12,6 +12,7 @@ from treegate.sim.regions import path
 
 
 def explain(design: Design, tool: str, wrong: WrongVerdict) -> Mismatch:
+    """The verdict that `tool` found wrong, as a report shows it."""
     interface = design.interface
     classes = interface.classes
     return Mismatch(

@@ -13,7 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
 from treegate.flows import Dataset, Feature, Rows
-from treegate.flows.names import fold, listed, quoted
+from treegate.flows.names import caseless as fold
+from treegate.flows.names import listed, quoted
 from treegate.hwgen.compile import core_luts, mapped_luts
 from treegate.hwgen.fit.estimator import LutTreeClassifier
 from treegate.hwgen.fit.snap import snap

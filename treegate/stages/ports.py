@@ -14,6 +14,7 @@ _OTHERS = "*"
 
 
 def column_of(feature: Feature) -> Column:
+    """What the choice of a port needs to know of a feature."""
     return Column(
         feature.name,
         feature.kind,

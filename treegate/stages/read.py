@@ -24,6 +24,7 @@ def load_flows(options: DataOptions) -> Dataset:
 
 
 def check_not_captures(source: Source) -> None:
+    """Refuse captures where a command takes only flows."""
     if holds_captures(source):
         raise ValueError(
             "captures are not taken here; give the flows that treegate meter writes with `packets`"

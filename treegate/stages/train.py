@@ -97,12 +97,12 @@ def train(
             design = compiled(fitted, options)
         except CapacityError as error:
             room = options.levels or MAX_LEVELS, options.level_nodes or MAX_NODES
-            cut = pruned(fitted.trees[0], *room)
-            design = compiled(replace(fitted, trees=(cut,)), options)
+            smaller = pruned(fitted.trees[0], *room)
+            design = compiled(replace(fitted, trees=(smaller,)), options)
             wrong = ~_is_right(design, dataset, fitted.rows)
             if missed := missed_in_training(wrong, fitted.rows, dataset, options):
                 raise GoalError(f"{error}; pruned to fit, it has {missed}") from None
-            log.warning("Pruned to %s leaves, since %s", f"{cut.leaves:,}", error)
+            log.warning("Pruned to %s leaves, since %s", f"{smaller.leaves:,}", error)
     rows = fitted.rows
     recoded = [
         replace(feature, categories=column.categories)

@@ -15,11 +15,13 @@ _FORMATS = ("svg", "pdf")
 
 
 def check_folder(folder: Path) -> None:
+    """Refuse a folder in which the sweep's files would replace a user's."""
     figures = [f"{panel}.{kind}" for panel in PANELS for kind in _FORMATS]
     check_replaceable(folder, [TABLE, BASELINES, LATEX, REPORT, *figures], INDEX)
 
 
 def write_folder(folder: Path, sweep: Sweep) -> None:
+    """Write the tables, figures and report, all or none."""
     found = sweep.to_dict()
     files = {TABLE: _sheet(found["points"]), LATEX: sweep_tables(sweep)}
     if sweep.baselines:

@@ -49,6 +49,7 @@ class Extract(Dataset):
 
 
 def measure_point(flows: Extract, options: TrainOptions, estimate: bool, timing: bool) -> Measured:
+    """Fit a core and count its cells, or else `estimate` them. `timing` also routes it."""
     trained = train(flows, flows.chosen, options)
     design = trained.design
     figures = {

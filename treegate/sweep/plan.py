@@ -71,6 +71,7 @@ def axis(options: SweepOptions, name: str) -> list[Any]:
 
 
 def check_count(options: SweepOptions, sizes: int) -> None:
+    """Refuse a sweep that has too many points with so many values of k."""
     folds = options.folds if options.folds and options.runs_every_fold else 1
     if sizes * folds * math.prod(len(axis(options, name)) for name in AXES) > MOST_POINTS:
         raise ValueError(f"a sweep can have at most {MOST_POINTS:,} points")

@@ -78,6 +78,7 @@ def sort_out(
 
 
 def point_of(name: str, job: Job, measured: Measured) -> Point:
+    """A job's row in the sweep."""
     figures = dict(measured.figures)
     # Cross-validation of the features caps what a model that learnt its rows by heart can claim.
     expected = min(
