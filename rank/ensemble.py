@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import accuracy_score, precision_score, recall_score
 
 from treegate.rank.base import Selector
-from treegate.rank.grids import GRIDS, Point
+from treegate.rank.grids import GRIDS, GridPoint
 from treegate.rank.jobs import run
 from treegate.rank.sample import Floats, Sample
 
@@ -55,7 +55,7 @@ class EnsembleSelector(Selector):
         return scores
 
 
-def _tune(name: str, weight: str, sample: Sample, columns: list[int]) -> tuple[float, Point]:
+def _tune(name: str, weight: str, sample: Sample, columns: list[int]) -> tuple[float, GridPoint]:
     """A classifier's best grid point, after its quality."""
     _, held = sample.split(0)
     quality = partial(WEIGHTS[weight], sample.y[held > 0], sample_weight=held[held > 0])

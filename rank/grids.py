@@ -21,7 +21,7 @@ DESCENT_ROWS = 30_000
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class GridPoint:
     """One fitted grid point."""
 
     settings: dict[str, float]
@@ -30,7 +30,7 @@ class Point:
     """For the rows that have weight in the validation fold."""
 
 
-def _forest(kind: Any, bootstrap: bool, sample: Sample, columns: list[int]) -> Iterator[Point]:
+def _forest(kind: Any, bootstrap: bool, sample: Sample, columns: list[int]) -> Iterator[GridPoint]:
     """A small forest is the start of a large one, and a shallow tree the top of a deep one."""
     fit, held = sample.split(0)
     X = np.asfortranarray(sample.filled[:, columns], dtype=np.float32)
@@ -51,7 +51,7 @@ def _forest(kind: Any, bootstrap: bool, sample: Sample, columns: list[int]) -> I
             importances[place] += gains / (gains.sum() or 1)
             if count in TREES:
                 settings: dict[str, float] = {"trees": count, "depth": depth}
-                yield Point(settings, importances[place] / count, votes[place].argmax(axis=1))
+                yield GridPoint(settings, importances[place] / count, votes[place].argmax(axis=1))
 
 
 def _top_of(tree: Any, depth: int) -> tuple[Floats, Floats]:
@@ -67,7 +67,7 @@ def _top_of(tree: Any, depth: int) -> tuple[Floats, Floats]:
     return tree.value[stand_in, 0], gains
 
 
-def _adaboost(sample: Sample, columns: list[int]) -> Iterator[Point]:
+def _adaboost(sample: Sample, columns: list[int]) -> Iterator[GridPoint]:
     """SAMME on stumps, as scikit-learn's `AdaBoostClassifier`, with the columns sorted once."""
     weight, held = sample.split(0)
     codes, y, classes = sample.codes[columns], sample.y, sample.classes
@@ -89,7 +89,7 @@ def _adaboost(sample: Sample, columns: list[int]) -> Iterator[Point]:
             votes[np.arange(len(held_rows)), verdicts[held_rows]] += say
             importances[feature] += say * side.any()
         if count in TREES:
-            yield Point({"trees": count}, importances.copy(), votes.argmax(axis=1))
+            yield GridPoint({"trees": count}, importances.copy(), votes.argmax(axis=1))
 
 
 @njit(cache=True, nogil=True)
@@ -106,14 +106,14 @@ def _stump(
     return chosen, bound
 
 
-def _linear(model: Any, settings: dict[str, float], held_X: Floats) -> Point:
+def _linear(model: Any, settings: dict[str, float], held_X: Floats) -> GridPoint:
     importances = np.abs(np.atleast_2d(model.coef_)).mean(axis=0)
-    return Point(settings, importances, model.predict(held_X))
+    return GridPoint(settings, importances, model.predict(held_X))
 
 
 def _descent(
     name: str, values: tuple[float, ...], fixed: dict[str, Any], sample: Sample, columns: list[int]
-) -> Iterator[Point]:
+) -> Iterator[GridPoint]:
     """A run that converged within one limit on iterations is the run for every higher limit."""
     fit, held = sample.split(0)
     X = sample.standardized[:, columns]
@@ -127,7 +127,7 @@ def _descent(
             yield _linear(model, {"iterations": limit, name: value}, X[held > 0])
 
 
-def _ridge(sample: Sample, columns: list[int]) -> Iterator[Point]:
+def _ridge(sample: Sample, columns: list[int]) -> Iterator[GridPoint]:
     """Ridge is solved directly, so the grid's limits on iterations change nothing."""
     fit, held = sample.split(0)
     X = sample.standardized[:, columns]
@@ -138,7 +138,7 @@ def _ridge(sample: Sample, columns: list[int]) -> Iterator[Point]:
 
 # Passive-aggressive learning is this setting of gradient descent, with eta0 for its C.
 PASSIVE_AGGRESSIVE = {"penalty": None, "learning_rate": "pa1"}
-GRIDS: dict[str, Callable[[Sample, list[int]], Iterator[Point]]] = {
+GRIDS: dict[str, Callable[[Sample, list[int]], Iterator[GridPoint]]] = {
     "random forest": partial(_forest, DecisionTreeClassifier, True),
     "extra trees": partial(_forest, ExtraTreeClassifier, False),
     "AdaBoost": _adaboost,

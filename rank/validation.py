@@ -27,12 +27,12 @@ _RARE_SHARE = 0.02
 # A search for k ends once this many more features have changed nothing.
 PATIENCE = 3
 
-type Trial = Callable[[], trees.Verdicts]
+type TreeJob = Callable[[], trees.Verdicts]
 
 
 def trial(
     sample: Sample, features: Sequence[int], fit: Floats, stakes: Floats | float = 1.0
-) -> Trial:
+) -> TreeJob:
     """`trees.predict` with only the columns that it needs, since they may cross a network."""
     columns = sorted(features)
     codes, order = sample.codes[columns], sample.order[columns]
@@ -55,7 +55,7 @@ def earnings(
     return np.array(run(partial(_earn, trial(sample, s, fit, stakes), worth) for s in sets))
 
 
-def _earn(trial: Trial, worth: Floats) -> Floats:
+def _earn(trial: TreeJob, worth: Floats) -> Floats:
     labels, merged, y = trial()
     merged_worth = np.array([[sums(merged, tree) for tree in part] for part in worth])
     return np.asarray(np.einsum("ptr,wtr->wp", labels == y, merged_worth))

@@ -18,7 +18,7 @@ RANDOM_FLOWS = 128
 # Past this many pairs of leaves, a test is taken to decide nothing; it still gets its flows.
 _MOST_PAIRS = 20_000
 
-Point = tuple[int, ...]  # a rank for each input, then 1 for each input that is missing
+Ranks = tuple[int, ...]  # a rank for each input, then 1 for each input that is missing
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Coverage:
 
 def directed_words(design: Design) -> NDArray[np.uint64]:
     """Port words, a row for each flow, that are the same on every call. The first are all zero."""
-    points: list[Point] = []
+    points: list[Ranks] = []
     chance = random.Random(0)
     for regions in regions_of(design):
         points += [*_at_leaves(regions, chance), *_at_tests(regions, chance)]
@@ -78,14 +78,14 @@ def _covered(
     return Coverage(int(sum(leaves)), len(leaves), sum(thresholds), len(thresholds))
 
 
-def _at_leaves(regions: Regions, chance: random.Random) -> Iterator[Point]:
+def _at_leaves(regions: Regions, chance: random.Random) -> Iterator[Ranks]:
     for _, region in regions.leaves():
         yield _inside(region, chance)
 
 
-def _at_tests(regions: Regions, chance: random.Random) -> Iterator[Point]:
+def _at_tests(regions: Regions, chance: random.Random) -> Iterator[Ranks]:
     """At each test: the words on both sides of its threshold, and a gap, if they get there."""
-    highest: dict[int, Point] = {}
+    highest: dict[int, Ranks] = {}
     for node, region in regions.walk():
         if node not in regions.last_left:
             continue
@@ -121,7 +121,7 @@ def _decisive(regions: Regions, node: int, region: Region) -> Region | None:
     return next((shared for differ, shared in islice(pairs, _MOST_PAIRS) if differ), None)
 
 
-def _extremes(regions: Regions, chance: random.Random) -> Iterator[Point]:
+def _extremes(regions: Regions, chance: random.Random) -> Iterator[Ranks]:
     """Each port's ends, and the middle where a sign changes: on all ports, then on each alone."""
     ends = [(0, span.high // 2, span.high // 2 + 1, span.high) for span in regions.everything]
     for ranks in zip(*ends, strict=True):
@@ -131,7 +131,7 @@ def _extremes(regions: Regions, chance: random.Random) -> Iterator[Point]:
             yield _inside(narrowed(regions.everything, feature, Span(rank, rank, False)), chance)
 
 
-def _inside(region: Region, chance: random.Random) -> Point:
+def _inside(region: Region, chance: random.Random) -> Ranks:
     """A random flow in a region, as likely to be near an edge as far from it."""
     ranks, gaps = [], []
     for low, high, gap in region:
@@ -142,7 +142,7 @@ def _inside(region: Region, chance: random.Random) -> Point:
     return (*ranks, *gaps)
 
 
-def _words(interface: Interface, points: list[Point]) -> NDArray[np.uint64]:
+def _words(interface: Interface, points: list[Ranks]) -> NDArray[np.uint64]:
     table = np.array(points, dtype=np.uint64)
     columns = [
         table[:, len(interface.inputs) + field.input]

@@ -27,7 +27,7 @@ _REMEMBERED = 6
 _LUTS_MAPPED, _TREES_MAPPED = 600, 12
 
 
-class Judge(Protocol):
+class Search(Protocol):
     """What a budget needs to know of the search."""
 
     def trees(self, candidate: Candidate) -> Trees: ...
@@ -50,8 +50,8 @@ class Budget:
         best: That tree, once there is one.
     """
 
-    def __init__(self, luts: int, counts: Counts, judge: Judge, first: Candidate) -> None:
-        self._luts, self._counts, self._judge = luts, counts, judge
+    def __init__(self, luts: int, counts: Counts, search: Search, first: Candidate) -> None:
+        self._luts, self._counts, self._search = luts, counts, search
         self.best: Candidate | None = None
         self._room = float(luts)  # the mapped size that synthesis should just find within it
         self._hopefuls: list[Candidate] = []  # mapped within that, but not counted
@@ -70,17 +70,17 @@ class Budget:
     def offer(self, candidates: Iterable[Candidate]) -> None:
         """Find the best of these that maps within the budget, trimming those that are too large."""
         rivals = [*self._hopefuls, *filter(None, [self.best])]
-        to_beat = min(map(self._judge.loss, rivals), default=math.inf)
+        to_beat = min(map(self._search.loss, rivals), default=math.inf)
         waiting = list(candidates)
         maps_left = min(1 + _LUTS_MAPPED // (self._luts + 1), _TREES_MAPPED)
         while waiting and maps_left:
-            tree = min(waiting, key=self._judge.loss)
+            tree = min(waiting, key=self._search.loss)
             waiting.remove(tree)
-            if self._judge.loss(tree) >= to_beat:
+            if self._search.loss(tree) >= to_beat:
                 return
             size = self.aim
             if tree.luts <= size * (1 + _SCATTER / math.sqrt(self._room + 1) / 2):
-                if not self._judge.is_allowed(tree):
+                if not self._search.is_allowed(tree):
                     continue
                 maps_left -= _key(tree) not in self._mapped
                 mapped = self._map(tree)
@@ -88,13 +88,13 @@ class Budget:
                     self._hopefuls.append(tree)
                     return
                 size = tree.luts * (self._room + _PADDING) / (mapped + _PADDING)
-            waiting += filter(None, [self._judge.trimmed(tree, size)])
+            waiting += filter(None, [self._search.trimmed(tree, size)])
 
     def confirm(self) -> bool:
         """Count the best tree that was offered. False if it turns out too large."""
         if not self._hopefuls:
             return self.best is not None
-        tree = min(self._hopefuls, key=self._judge.loss)
+        tree = min(self._hopefuls, key=self._search.loss)
         counted = self.count(tree)
         self._room = (self._map(tree) + _PADDING) * (self._luts + _PADDING) / (counted + _PADDING)
         if counted <= self._luts:
@@ -106,13 +106,13 @@ class Budget:
     def count(self, tree: Candidate) -> int:
         """A tree's counted size."""
         if _key(tree) not in self._counted:
-            luts = self._counted[_key(tree)] = self._counts.counted(self._judge.trees(tree))
+            luts = self._counted[_key(tree)] = self._counts.counted(self._search.trees(tree))
             log.info("Fitting to %d LUTs: one tree takes %d", self._luts, luts)
         return self._counted[_key(tree)]
 
     def _map(self, tree: Candidate) -> int:
         if _key(tree) not in self._mapped:
-            luts = self._mapped[_key(tree)] = self._counts.mapped(self._judge.trees(tree))
+            luts = self._mapped[_key(tree)] = self._counts.mapped(self._search.trees(tree))
             self._ratios.append((luts + _PADDING) / (tree.luts + _PADDING))
         return self._mapped[_key(tree)]
 

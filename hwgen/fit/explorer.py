@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate.hwgen.fit.binning import Binning
 from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.decoys import make_decoys
-from treegate.hwgen.fit.folds import EVERYTHING, Floats, Folds, Mask, Split, Tally
+from treegate.hwgen.fit.folds import EVERYTHING, Floats, Folds, Holdout, Mask, Tally
 from treegate.hwgen.fit.kernels import Indices, Problem
 from treegate.hwgen.fit.search import estimated_luts, trim
 
@@ -38,7 +38,7 @@ class Candidate:
     """
 
     committee: Committee
-    split: Split
+    split: Holdout
     emphasis: Floats
     price: float
     luts: float
@@ -65,7 +65,7 @@ class Explorer:
         self.validation = folds.splits[0]
         searched_rows = int(np.count_nonzero(folds.searched(EVERYTHING.fitted)))
         self._effort = effort * min(1, _FULL_EFFORT_ROWS / searched_rows)
-        self._decoys: dict[Split, NDArray[np.int32]] = {}
+        self._decoys: dict[Holdout, NDArray[np.int32]] = {}
         self._decoy_weight = 0.0
 
     def add_decoys(self, tree: Candidate, flagged_weight: float) -> None:
@@ -79,7 +79,7 @@ class Explorer:
             self._decoy_weight = min(flagged_weight / max(flagged, 1), heaviest)
 
     def fit(
-        self, start: Committee, split: Split, emphasis: Floats, price: float, effort: float
+        self, start: Committee, split: Holdout, emphasis: Floats, price: float, effort: float
     ) -> Candidate:
         """Improve `start`. To be validated, it must not have seen the flows that `split` holds."""
         problem = self._searched(split, emphasis)
@@ -170,7 +170,7 @@ class Explorer:
     def weighted(self, weights: Floats, emphasis: Floats) -> Problem:
         return self.binning.problem._replace(weights=weights * emphasis[self.binning.subclass])
 
-    def _searched(self, split: Split, emphasis: Floats) -> Problem:
+    def _searched(self, split: Holdout, emphasis: Floats) -> Problem:
         """The rows that the search visits, and any decoys."""
         problem = self.weighted(self.folds.searched(split.fitted), emphasis)
         if not self._decoy_weight:
@@ -183,7 +183,7 @@ class Explorer:
             weights=np.append(problem.weights[rows], np.full(len(decoys), self._decoy_weight)),
         )
 
-    def _decoys_of(self, split: Split) -> NDArray[np.int32]:
+    def _decoys_of(self, split: Holdout) -> NDArray[np.int32]:
         if split not in self._decoys:
             rows = np.flatnonzero(self.folds.searched(split.fitted) * self.folds.is_benign)
             self._decoys[split] = make_decoys(self.binning, rows, self._random)

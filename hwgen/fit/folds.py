@@ -24,14 +24,14 @@ _MOST_FLOWS_IN_A_ROW = 1 << 40
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Holdout:
     """The folds that a tree is fitted on, and those that validate it."""
 
     fitted: Mask
     held: Mask
 
 
-EVERYTHING = Split(np.ones(FOLDS, dtype=bool), np.ones(FOLDS, dtype=bool))
+EVERYTHING = Holdout(np.ones(FOLDS, dtype=bool), np.ones(FOLDS, dtype=bool))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Folds:
 
         self.totals = self.tally(np.ones(len(problem.weights), dtype=bool))
         filled = np.flatnonzero(self.totals.by_subclass.any(axis=1))
-        self.splits = [Split(np.arange(FOLDS) != f, np.arange(FOLDS) == f) for f in filled]
+        self.splits = [Holdout(np.arange(FOLDS) != f, np.arange(FOLDS) == f) for f in filled]
         if problem.weights.sum() < _FEWEST_TO_VALIDATE * self.flow_weight or len(filled) < 2:
             self.splits = [EVERYTHING]
 

@@ -7,7 +7,7 @@ from treegate.hwgen.logic.cover import Lut, Operand, TruthTable
 from treegate.hwgen.logic.graph import FALSE, TRUE
 
 
-class Comparison(NamedTuple):
+class Inequality(NamedTuple):
     """`word >= limit`, or `word < limit` if `below`. `bits` spell the word, lowest first."""
 
     bits: tuple[int, ...]
@@ -15,7 +15,7 @@ class Comparison(NamedTuple):
     below: bool
 
 
-def as_comparison(lut: Lut) -> Comparison | None:
+def as_comparison(lut: Lut) -> Inequality | None:
     """The LUT as a comparison of its inputs with a constant, if some order of them makes it one."""
     columns = dict(zip(lut.inputs, _columns(len(lut.inputs)), strict=True))
     always = (1 << (1 << len(columns))) - 1
@@ -31,7 +31,7 @@ def as_comparison(lut: Lut) -> Comparison | None:
     for below in (False, True):
         found = _peel(function ^ always if below else function, columns, always)
         if found and len(found[0]) > 1:
-            return Comparison(*found, below)
+            return Inequality(*found, below)
     return None
 
 

@@ -13,8 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_class_weight
 
 from treegate.flows import Dataset, Feature, Rows
-from treegate.flows.names import caseless as fold
-from treegate.flows.names import listed, quoted
+from treegate.flows.names import caseless, listed, quoted
 from treegate.hwgen.compile import core_luts, mapped_luts
 from treegate.hwgen.fit.estimator import LutTreeClassifier
 from treegate.hwgen.fit.snap import snap
@@ -54,15 +53,15 @@ def recall_goals(dataset: Dataset, options: FitOptions) -> dict[str, float]:
     given = options.min_recall
     goals = {_EVERY_CLASS: given} if isinstance(given, float) else dict(given or {})
     subclasses = list(map(str, dataset.subclasses))
-    known = {fold(name): name for name in [*map(str, dataset.classes), *subclasses]}
+    known = {caseless(name): name for name in [*map(str, dataset.classes), *subclasses]}
     found = dict.fromkeys(subclasses, goals.pop(_EVERY_CLASS)) if _EVERY_CLASS in goals else {}
     for name, recall in goals.items():
-        if fold(name) not in known:
+        if caseless(name) not in known:
             raise ValueError(
                 f"`min_recall`: {quoted(name)} is not a class of the training flows, "
                 f"which have {listed(subclasses, most=25)}"
             )
-        found[known[fold(name)]] = recall
+        found[known[caseless(name)]] = recall
     return found
 
 
