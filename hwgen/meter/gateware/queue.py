@@ -37,7 +37,7 @@ class Queue(wiring.Component):
     A verdict is stored at the address of its frame's first beat, so it needs no queue of its own.
     """
 
-    latency = 3
+    latency = 4
 
     def __init__(self, bus_bytes: int, verdict_bits: int, wait: int) -> None:
         self._address_bits = self.address_bits_of(bus_bytes, wait)
@@ -94,26 +94,29 @@ class Queue(wiring.Component):
             store_verdict.data.eq(Cat(self.verdict, self.drop)),
         ]
 
-        # The memories' outputs and the registers after them advance together.
-        fetched, shown, dropping = Signal(), Signal(), Signal()
+        # The memories' outputs and the registers after them advance together. A memory is slow, so
+        # the first of those registers feeds no logic, and can lie beside it.
+        reading, fetched, shown, dropping = Signal(), Signal(), Signal(), Signal()
         last = Signal(init=1)
         advance = wire(m, "advance", self.ready | ~shown | dropping)
         waiting = wire(m, "waiting", leaving != unreleased)
         for port in (read_beat, read_verdict):
             m.d.comb += [port.addr.eq(leaving), port.en.eq(advance)]
         with m.If(advance):
-            m.d.sync += [fetched.eq(waiting), shown.eq(fetched)]
+            m.d.sync += [reading.eq(waiting), fetched.eq(reading), shown.eq(fetched)]
             with m.If(waiting):
                 m.d.sync += leaving.eq(_next(leaving))
+        held_beat = register(m, "held_beat", read_beat.data, when=advance)
+        held_verdict = register(m, "held_verdict", read_verdict.data, when=advance)
         moves = wire(m, "moves", advance & fetched)
         with m.If(moves):
-            m.d.sync += last.eq(read_beat.data[-1])
+            m.d.sync += last.eq(held_beat[-1])
         with m.If(moves & last):
-            m.d.sync += dropping.eq(read_verdict.data[-1])
+            m.d.sync += dropping.eq(held_verdict[-1])
         m.d.comb += [
             self.valid.eq(shown & ~dropping),
-            self.beat.eq(Cat(register(m, "octets", read_beat.data[:-1], when=moves), last)),
-            self.user.eq(register(m, "marks", read_verdict.data[:-1], when=moves & last)),
+            self.beat.eq(Cat(register(m, "octets", held_beat[:-1], when=moves), last)),
+            self.user.eq(register(m, "marks", held_verdict[:-1], when=moves & last)),
         ]
         return m
 
