@@ -69,7 +69,7 @@ def compare(task, tree, engines, target, timing):
         for name, width in zip(flows, widths, strict=True)
     ]
     for engine in engines:
-        design = compile_model(model, columns, **ENGINES[engine])
+        design = compile_model(model, columns, target=target, **ENGINES[engine])
         more = {"clocks": design.interface.latency}
         if engine != "network":
             more |= {

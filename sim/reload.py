@@ -32,11 +32,13 @@ def run_reloads(
 ) -> list[Check]:
     """After the load, the running core must give `design`'s verdicts.
 
-    The other loads of `reload_bench.py` use two small trees, which disagree on every flow.
+    The other loads of `reload_bench.py` use two small trees, which disagree on every flow, and a
+    lone leaf, which alone has another root.
     """
     log.info("Loading models under a running stream")
     running, image = load
     small = [small_design(design, turn) for turn in (1, 0)]
+    small.append(small_design(design, 1, levels=0))
     images = [running.image, image, *(model.image for model in small)]
     other_name = "one" if design.interface.name == "other" else "other"
     foreign = replace(small[0], interface=replace(design.interface, name=other_name))
@@ -58,11 +60,11 @@ def run_reloads(
         return pool.map(run, tools)
 
 
-def small_design(design: Design, turn: int) -> Design:
+def small_design(design: Design, turn: int, levels: int = _SMALL_LEVELS) -> Design:
     """The top of the design's tree, with each class code raised by `turn`."""
     capacity, model = design.interface.capacity, design.model
     assert capacity
-    tree = pruned(design.tree, min(capacity.levels, _SMALL_LEVELS), capacity.level_nodes)
+    tree = pruned(design.tree, min(capacity.levels, levels), capacity.level_nodes)
     classes = len(model.classes_)
     shares = (tree.verdict[:, np.newaxis] + turn) % classes == np.arange(classes)
     tree = replace(tree, shares=shares.astype(np.float64))

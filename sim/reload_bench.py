@@ -129,7 +129,7 @@ def bad_images(image: list[int]) -> Iterator[tuple[list[int], str, str]]:
 
 @recorded
 async def reload(dut: Any, verdicts: list[int]) -> None:
-    first, new, one, other = MODELS
+    first, new, one, other, leaf = MODELS
     core = Reloading(dut)
     await core.start()
     await core.check("IDLE", "at power-up")
@@ -142,6 +142,7 @@ async def reload(dut: Any, verdicts: list[int]) -> None:
     await core.run(len(FLOWS) + STREAM_LATENCY)
     await core.load(one)
     await core.load(other)
+    await core.load(leaf)
     await core.refuse("SWAPPED", "a second commit")
 
     # From here on, every channel of both buses stalls.

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from treegate.hwgen.engines.registry import ENGINES
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.plan import NO_CLASS, Plan, slot_for
-from treegate.hwgen.model.capacity import Capacity
+from treegate.hwgen.model.capacity import Capacity, Layout
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.limits import EngineName
@@ -42,11 +42,12 @@ class _Stream(Struct):
     tuser_width: int
 
 
-class _Reload(Struct):
+class _Reload(Struct, omit_defaults=True):
     levels: int
     level_nodes: int
     fingerprint: int
     generation_offset: int
+    layout: Layout = Layout.FIRST
 
 
 class _Outside(Struct, omit_defaults=True):
@@ -123,7 +124,7 @@ def parse(text: bytes) -> tuple[Interface, Contents]:
         latency=stored.latency,
         user_width=stored.stream.tuser_width,
         engine=stored.engine,
-        capacity=Capacity(room.levels, room.level_nodes) if room else None,
+        capacity=Capacity(room.levels, room.level_nodes, room.layout) if room else None,
     )
     expected = _record(interface)
     for key in _Outside.__struct_fields__:
@@ -150,7 +151,9 @@ def _record(it: Interface) -> _Outside:
         "treegate", FORMAT, it.name, it.latency, list(it.classes), inputs, stream, it.engine
     )
     if room := it.capacity:
-        record.reload = _Reload(room.levels, room.level_nodes, it.fingerprint, it.generation_offset)
+        record.reload = _Reload(
+            room.levels, room.level_nodes, it.fingerprint, it.generation_offset, room.layout
+        )
     return record
 
 

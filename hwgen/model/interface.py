@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from treegate.hwgen.model.capacity import Capacity
+from treegate.hwgen.model.capacity import Capacity, Layout
 from treegate.hwgen.model.integer import class_width
 from treegate.hwgen.model.limits import EngineName, check_user_width
 from treegate.hwgen.model.names import Label, check_identifier
@@ -112,7 +112,10 @@ class Interface:
         assert self.capacity
         hashed = attrgetter("feature", "port", "kind", "width", "signed", "fraction_bits")
         ports = [(*hashed(port), port.categories, port.missing_port) for port in self.inputs]
-        facts = self.name, self.classes, [self.capacity.levels, self.capacity.level_nodes], ports
+        room: list[int | str] = [self.capacity.levels, self.capacity.level_nodes]
+        if self.capacity.layout != Layout.FIRST:
+            room.append(self.capacity.layout)
+        facts = self.name, self.classes, room, ports
         return int.from_bytes(hashlib.sha256(json.dumps(facts).encode()).digest()[:4])
 
     @property

@@ -7,10 +7,14 @@ from typing import Any
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, wiring
 
+from treegate.hwgen.engines.memory.comparator import Order, chunk_orders, is_above
 from treegate.hwgen.engines.memory.image import load_image
 from treegate.hwgen.engines.memory.loader import Loader
-from treegate.hwgen.engines.memory.memory_map import Level, MemoryMap, bits_for
+from treegate.hwgen.engines.memory.memory_map import Level, MemoryMap
+from treegate.hwgen.engines.memory.signals import delayed, wire
+from treegate.hwgen.engines.memory.slack import with_slack
 from treegate.hwgen.gateware.signature import core_signature, forward_bus
+from treegate.hwgen.model.capacity import Layout
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.registers import GENERATION_WIDTH, checksum
@@ -19,8 +23,6 @@ from treegate.hwgen.model.registers import GENERATION_WIDTH, checksum
 BLOCK = "block_level"
 # Up to this many words cost less in LUTs than a block is worth.
 _MOST_WORDS_IN_LOGIC = 8
-# The bits of a key that are compared in the clock that selects it.
-_CHUNK = 8
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,13 @@ class _Flow:
 
 
 class MemoryCore(wiring.Component):
-    """Classifies one flow per clock, `memory_map.latency` clocks after it enters. It never stalls.
+    """Classifies one flow per clock, `interface.latency` clocks after it enters. It never stalls.
 
-    In each level, one clock reads the node; one selects its feature's key; and the comparison
-    then gives the next level's address. Block RAM's output is slow, so there a further clock
-    only registers the node. The keys, which are most of the flip-flops, thus wait
-    two or three clocks a level. The class then waits until the latency is three clocks a level,
-    which stored bundles rely on.
+    The keys wait beside the flow and are most of the flip-flops, so a level takes only two clocks.
+    In the first, the node's word comes out of its memory, which is slow. The parent has already
+    named its feature, so that key is selected meanwhile, and then the two are compared in chunks.
+    In the second, the chunks are joined and choose a child, which is the next level's address.
+    A node that names its own feature takes a clock more.
 
     Ports:
         in_valid, one for each feature and missing flag: a flow, sampled on every clock.
@@ -54,7 +56,7 @@ class MemoryCore(wiring.Component):
     """
 
     def __init__(self, interface: Interface, memory_map: MemoryMap) -> None:
-        self._memory_map, self._loader = memory_map, None
+        self._memory_map, self._latency, self._loader = memory_map, interface.latency, None
         if memory_map.capacity:
             image = load_image(interface, memory_map)
             self._loader = Loader(memory_map, interface.fingerprint, checksum(image))
@@ -67,8 +69,8 @@ class MemoryCore(wiring.Component):
         memory_map = self._memory_map
 
         # The valid flag travels beside its flow, and so does the bank that was active as it came.
-        valid = Signal(memory_map.latency, name="valid_by_stage")
-        m.d.sync += valid.eq(Cat(self.in_valid, valid[:-1]))
+        valid = Signal(self._latency, name="valid_by_stage")
+        m.d.sync += valid.eq(Cat(with_slack(m, self.in_valid), valid[:-1]))
         m.d.comb += self.out_valid.eq(valid[-1])
         banks = self._banks(m, self._loader) if self._loader else Cat()
 
@@ -84,59 +86,66 @@ class MemoryCore(wiring.Component):
                 if port.missing_port
             },
         )
-        index: Value = Cat()
-        verdict: Value | None = None
-        done: Value = Const(0, 1)
-        age = 0  # the clocks since the flow came in, when `index` is known
+        flow, age = self._carried(m, flow, 0, 1), 1  # the clocks since the flow came in
+        word = self._root(m, banks)
+        select, arrival = Cat(), None
         for number, level in enumerate(memory_map.levels):
-            name = f"level{number}"
-            address = Cat(banks[age : age + 1], index[: bits_for(level.size)])
-            reading = 2 if self._in_block(level) else 1
-            word = _delayed(m, self._read(m, number, address), reading, f"{name}_node")
-            node = _fields(level, word)
-            flow = self._carried(m, flow, number, reading + bool(number))
-            goes_right = _goes_right(m, level, node, flow, name, in_chunks=bool(self._loader))
-            left, right = (
-                _delayed(m, node[side], 1, f"{name}_{side}") for side in ("left", "right")
-            )
-            child = _wire(m, Mux(goes_right, right, left), f"{name}_child")
-            age += reading + 1
+            name, node = f"level{number}", _fields(level, word)
+            if level.has_own_select:
+                select = node["select"]
+            goes_right = self._goes_right(m, level, node, select, flow, name)
+            child = _child(m, level, node, goes_right, arrival, name)
+            onward = child
+            if level.following and level.following.has_own_select:
+                onward = Cat(child[: level.class_width], child[-1])
+            arrival = delayed(m, onward, 1, f"{name}_child")
+            age += 2
+            if level.following is None:
+                break
 
-            # A flow that has reached its leaf carries its class past the remaining levels.
-            index = child[: level.index_width]
-            if verdict is None:
-                verdict, done = index[: memory_map.class_width], child[-1]
-            else:
-                verdict = _delayed(m, verdict, reading + 1, f"{name}_verdict")
-                done = _delayed(m, done, reading + 1, f"{name}_done")
-                verdict = _wire(m, Mux(done, verdict, index[: len(verdict)]), f"{name}_class")
-                done |= child[-1]
+            base = delayed(m, node["base"], 1, f"{name}_base")
+            address = Cat(banks[age - 1 : age], child[: level.index_width], base)
+            word, select = self._read(m, number + 1, address), arrival[level.index_width :]
+            wait = int(level.following.has_own_select)
+            word = delayed(m, word, wait, f"level{number + 1}_waiting_node")
+            arrival = delayed(m, arrival, wait, f"{name}_waiting_child")
+            flow, age = self._carried(m, flow, number + 1, 2 + wait), age + wait
 
-        assert verdict is not None
-        m.d.comb += self.out_class.eq(_delayed(m, verdict, memory_map.latency - age, "verdict"))
+        # A stored bundle's latency may be longer.
+        assert arrival is not None
+        m.d.comb += self.out_class.eq(delayed(m, arrival, self._latency - age, "verdict"))
         return m
+
+    def _goes_right(
+        self, m: Module, level: Level, node: dict[str, Value], select: Value, flow: _Flow, name: str
+    ) -> Value:
+        """A clock later, whether the flow fails the node's test."""
+        keys = [flow.bits_from(feature, bits.start) for feature, bits in level.keys.items()]
+        key = level.multiplexer.chosen(m, select, keys, f"{name}_key")
+        chunk = 2 if self._memory_map.layout == Layout.LUT4 else 3
+        orders = chunk_orders(m, key, node["threshold"], chunk, name)
+        if level.has_gaps:  # a gap overrules the key, like a chunk above it
+            flags = [flow.gaps.get(feature, Const(0, 1)) for feature in level.keys]
+            gap = level.multiplexer.chosen(m, select, flags, f"{name}_gap")
+            orders.append(Order(gap & ~node["gap_left"], ~gap))
+        return is_above(m, orders, name)
 
     def _carried(self, m: Module, flow: _Flow, number: int, clocks: int) -> _Flow:
         """The flow some clocks later, with only the bits that a level from `number` on compares."""
         later = _Flow({}, _lowest_bits(self._memory_map.levels[number:]), {})
         for feature, lowest in later.lowest.items():
             name = f"level{number}_{self._memory_map.inputs[feature].port}"
-            later.keys[feature] = _delayed(
-                m, flow.bits_from(feature, lowest), clocks, f"{name}_key"
-            )
+            later.keys[feature] = delayed(m, flow.bits_from(feature, lowest), clocks, f"{name}_key")
             if feature in flow.gaps:
-                later.gaps[feature] = _delayed(m, flow.gaps[feature], clocks, f"{name}_gap")
+                later.gaps[feature] = delayed(m, flow.gaps[feature], clocks, f"{name}_gap")
         return later
-
-    def _in_block(self, level: Level) -> bool:
-        return level.size * (2 if self._loader else 1) > _MOST_WORDS_IN_LOGIC
 
     def _banks(self, m: Module, loader: Loader) -> Value:
         """Wire the loader in; gives the bank of the flow in each stage, from the ports on."""
         m.submodules.loader = loader
         forward_bus(m, self, loader)
         active = loader.generation[0]
-        banks = Signal(self._memory_map.latency - 1, name="bank_by_stage", reset_less=True)
+        banks = Signal(self._latency - 1, name="bank_by_stage", reset_less=True)
         m.d.sync += banks.eq(Cat(active, banks[:-1]))
 
         # At most one swap is ever on its way down the pipeline.
@@ -146,21 +155,33 @@ class MemoryCore(wiring.Component):
         m.d.comb += self.out_generation.eq(generation)
         return Cat(active, banks)
 
+    def _root(self, m: Module, banks: Value) -> Value:
+        """The root's word for the flow that came in a clock ago. Registers hold its two banks."""
+        level = self._memory_map.levels[0]
+        if not self._loader:
+            return Const(level.words[0], level.width)
+        spare = Signal(level.width, name="level0_spare_node", reset_less=True)
+        active = Signal(level.width, name="level0_node", init=level.words[0], reset_less=True)
+        with m.If(self._loader.store[0]):
+            m.d.sync += spare.eq(self._loader.node)
+        with m.If(banks[0] != banks[1]):
+            m.d.sync += active.eq(spare)
+        return active
+
     def _read(self, m: Module, number: int, address: Value) -> Value:
-        """The word at an address of a level's memory, without a clock."""
-        level, loader = self._memory_map.levels[number], self._loader
+        """A clock later, the word at an address of a level's memory."""
+        level, loader, name = self._memory_map.levels[number], self._loader, f"level{number}"
         if not len(address):
             return Const(level.words[0], level.width)
         words, depth = level.words, level.size
         if loader:  # the bank is an address's lowest bit
             words, depth = [half for word in words for half in (word, 0)], 2 * depth
-        in_block = self._in_block(level)
+        in_block = bool(loader) or depth > _MOST_WORDS_IN_LOGIC
         style = block_style(self._memory_map) if in_block else {}
         nodes = memory.Memory(shape=level.width, depth=depth, init=words, attrs=style)
         m.submodules[f"{BLOCK if in_block else 'logic_level'}{number}"] = nodes
         read = nodes.read_port(domain="comb")
-        read.addr.name, read.data.name = f"level{number}_address", f"level{number}_word"
-        m.d.comb += read.addr.eq(address)
+        read.addr.name, read.data.name = f"{name}_address", f"{name}_word"
         if loader:
             write = nodes.write_port()
             m.d.comb += [
@@ -168,7 +189,9 @@ class MemoryCore(wiring.Component):
                 write.data.eq(loader.node),
                 write.en.eq(loader.store[number]),
             ]
-        return read.data
+        # A block's register is on its word. In logic, the narrower address takes it.
+        m.d.comb += read.addr.eq(delayed(m, address, int(not in_block), f"{name}_address"))
+        return delayed(m, read.data, int(in_block), f"{name}_node")
 
 
 def block_style(memory_map: MemoryMap) -> dict[str, str | int]:
@@ -198,38 +221,36 @@ def _fields(level: Level, word: Value) -> dict[str, Value]:
     return fields
 
 
-def _goes_right(
-    m: Module, level: Level, node: dict[str, Value], flow: _Flow, name: str, in_chunks: bool
+def _child(
+    m: Module,
+    level: Level,
+    node: dict[str, Value],
+    goes_right: Value,
+    arrival: Value | None,
+    name: str,
 ) -> Value:
-    """A clock later, whether the flow fails the node's test."""
-    compared = [flow.bits_from(feature, bits.start) for feature, bits in level.keys.items()]
-    key, threshold = _selected(m, node["select"], compared, f"{name}_key"), node["threshold"]
-    if in_chunks:
-        goes_right = _above_in_chunks(m, key, threshold, name)
-    else:
-        key = _delayed(m, key, 1, f"{name}_selected")
-        goes_right = key > _delayed(m, threshold, 1, f"{name}_threshold")
-    if level.has_gaps:
-        flags = [flow.gaps.get(feature, Const(0, 1)) for feature in level.keys]
-        gap = _selected(m, node["select"], flags, f"{name}_gap")
-        gap, gap_left = _delayed(m, Cat(gap, node["gap_left"]), 1, f"{name}_gap_and_left")
-        goes_right = Mux(gap, ~gap_left, goes_right)
-    return _wire(m, goes_right, f"{name}_goes_right")
+    """A clock later, the child that the flow goes to. If its `arrival` was a class, it keeps that.
 
-
-def _above_in_chunks(m: Module, key: Value, threshold: Value, name: str) -> Value:
-    """A clock later, `key > threshold`. Only two bits of each chunk need a register.
-
-    It takes more LUTs than one comparison, so it pays only on a reloadable core's whole keys.
+    What is not wanted is cleared as it is registered, which takes no LUT, and the rest is ORed.
     """
-    chunks = [slice(start, start + _CHUNK) for start in range(0, len(key), _CHUNK)]
-    is_above = _delayed(m, Cat(key[c] > threshold[c] for c in chunks), 1, f"{name}_above")
-    so_far = is_above[0]
-    if len(chunks) > 1:
-        is_equal = _delayed(m, Cat(key[c] == threshold[c] for c in chunks[1:]), 1, f"{name}_equal")
-        for above, equal in zip(is_above[1:], is_equal, strict=True):
-            so_far = above | (equal & so_far)
-    return so_far
+    width, sides = level.class_width, []
+    for side in ("left", "right"):
+        low, high = node[side][:width], node[side][width:]
+        if arrival is not None:
+            low = Mux(arrival[-1], 0, low)
+        sides.append(
+            Cat(
+                delayed(m, low, 1, f"{name}_{side}_low"), delayed(m, high, 1, f"{name}_{side}_high")
+            )
+        )
+    child = Mux(goes_right, sides[1], sides[0])
+    if arrival is not None:
+        kept = delayed(m, Mux(arrival[-1], arrival[:width], 0), 1, f"{name}_class")
+        if level.following:
+            between = Const(0, len(child) - width - 1)
+            kept = Cat(kept, between, delayed(m, arrival[-1], 1, f"{name}_done"))
+        child |= kept
+    return wire(m, child, f"{name}_child")
 
 
 def _lowest_bits(levels: Sequence[Level]) -> dict[int, int]:
@@ -238,28 +259,3 @@ def _lowest_bits(levels: Sequence[Level]) -> dict[int, int]:
     for feature, bits in (key for level in levels for key in level.keys.items()):
         lowest[feature] = min(bits.start, lowest.get(feature, bits.start))
     return lowest
-
-
-def _selected(m: Module, select: Value, keys: list[Value], name: str) -> Value:
-    """The key that `select` numbers, at the top of a word as wide as the first."""
-    for bit in range(len(select)):
-        for place in range(0, len(keys) - (1 << bit), 2 << bit):
-            wide, narrow = keys[place], keys[place + (1 << bit)]
-            top = Mux(select[bit], narrow, wide[-len(narrow) :])
-            keys[place] = Cat(wide[: -len(narrow)], _wire(m, top, f"{name}_mux{bit}_{place}"))
-    return _wire(m, keys[0], name)
-
-
-def _wire(m: Module, value: Value, name: str) -> Value:
-    """Amaranth writes an unnamed expression out again wherever a part of it is used."""
-    wire = Signal(len(value), name=name)
-    m.d.comb += wire.eq(value)
-    return wire
-
-
-def _delayed(m: Module, value: Value, clocks: int, name: str) -> Value:
-    for clock in range(1, clocks + 1):
-        register = Signal(len(value), name=f"{name}_s{clock}", reset_less=True)
-        m.d.sync += register.eq(value)
-        value = register
-    return value

@@ -10,10 +10,11 @@ from treegate.hwgen.cost.targets import Target
 from treegate.hwgen.engines.base import Compiled, Engine
 from treegate.hwgen.engines.memory.core import BLOCK, MemoryCore, block_style
 from treegate.hwgen.engines.memory.image import load_image
-from treegate.hwgen.engines.memory.memory_map import CLOCKS_PER_LEVEL, MemoryMap, map_tree
+from treegate.hwgen.engines.memory.memory_map import MemoryMap, latency_of, map_tree
+from treegate.hwgen.engines.memory.signals import KEPT
 from treegate.hwgen.gateware.listing import Part
 from treegate.hwgen.gateware.verilog import core_verilog
-from treegate.hwgen.model.capacity import MAX_LEVELS, CapacityError, with_room
+from treegate.hwgen.model.capacity import MAX_LEVELS, CapacityError, Layout, with_room
 from treegate.hwgen.model.ensemble import Trees
 from treegate.hwgen.model.integer import integer_model
 from treegate.hwgen.model.interface import Interface
@@ -23,14 +24,19 @@ from treegate.hwgen.model.tree import Tree
 from treegate.hwgen.options import Hardware
 
 _BLOCK_MEMORY = re.compile(rf"^  (reg \[\d+:0\] {BLOCK}\d+ \[)", re.MULTILINE)
+_KEPT_WIRE = re.compile(rf"^  (wire (?:\S+ )?\w+{KEPT}\b)", re.MULTILINE)
 _WORD = re.compile(rf"^    {BLOCK}\d+\[(?P<address>\d+)\] = \d+'h\w+;\n", re.MULTILINE)
 _WORDS_IN_PIECE = 32
+_SLACK = (
+    "A slow chain on which nothing depends, so synthesis deletes it. Until then it keeps Yosys\n"
+    "from doubling the LUTs above for a speed that block RAM cannot use."
+)
 
 
 class MemoryEngine(Engine):
     """A single tree in block RAM, one memory for each level. Its cores can be reloadable."""
 
-    max_latency = CLOCKS_PER_LEVEL * MAX_LEVELS + 1
+    max_latency = latency_of(MAX_LEVELS, Layout.FIRST)
     has_estimate = False
     unprovable = "`formal` cannot cover the memory engine"
 
@@ -48,11 +54,12 @@ class MemoryEngine(Engine):
         cls, trees: Trees, classes: tuple[Label, ...], columns: Sequence[Column], hardware: Hardware
     ) -> Compiled:
         cls.check_model(len(trees))
+        layout = Layout.for_luts(hardware.device.lut_size)
         if hardware.reloadable:
-            memory_map = _with_room(trees[0], columns, hardware)
+            memory_map = _with_room(trees[0], columns, hardware, layout)
         else:
             inputs = choose_inputs(columns, *trees)
-            memory_map = map_tree(integer_model(trees[0], inputs))
+            memory_map = map_tree(integer_model(trees[0], inputs), layout)
         outside = hardware.name, memory_map.inputs, classes, memory_map.latency, hardware.user_width
         interface = Interface(*outside, engine="memory", capacity=memory_map.capacity)
         return interface, _verilog(interface, memory_map)
@@ -67,9 +74,9 @@ class MemoryEngine(Engine):
                         f"the tree tests {port.feature!r} at {threshold:.10g}, but the core's "
                         f"{port} port holds {port.range_text} (`width`)"
                     )
-        return map_tree(
-            integer_model(self.trees[0], self.interface.inputs), self.interface.capacity
-        )
+        model = integer_model(self.trees[0], self.interface.inputs)
+        # Layouts differ in nothing that shows outside a core with no image.
+        return map_tree(model, self.interface.capacity or Layout.LUT6)
 
     def component(self) -> MemoryCore:
         return MemoryCore(self.interface, self.memory_map)
@@ -126,7 +133,9 @@ class MemoryEngine(Engine):
         return load_image(self.interface, self.memory_map)
 
 
-def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> MemoryMap:
+def _with_room(
+    tree: Tree, columns: Sequence[Column], hardware: Hardware, layout: Layout
+) -> MemoryMap:
     """A core with room for later trees."""
     for column in columns:
         if column.kind == "real" and isinstance(column.width, int):
@@ -135,7 +144,7 @@ def _with_room(tree: Tree, columns: Sequence[Column], hardware: Hardware) -> Mem
             )
     model = integer_model(tree, choose_inputs(columns, tree, reloadable=True))
     sizes = [level.size for level in map_tree(model).levels]
-    return map_tree(model, with_room(sizes, hardware.levels, hardware.level_nodes))
+    return map_tree(model, with_room(sizes, hardware.levels, hardware.level_nodes, layout))
 
 
 def _verilog(interface: Interface, memory_map: MemoryMap) -> str:
@@ -144,7 +153,7 @@ def _verilog(interface: Interface, memory_map: MemoryMap) -> str:
     text = core_verilog(
         interface, MemoryCore(interface, memory_map), _part_of, keep_registers=False
     )
-    text = _WORD.sub(_in_pieces, text)
+    text = _KEPT_WIRE.sub(r"  (* keep *) \1", _WORD.sub(_in_pieces, text))
     return _BLOCK_MEMORY.sub(r"  (* {} *)\n  \1".format(style.replace("'", '"')), text)
 
 
@@ -154,6 +163,8 @@ def _part_of(name: str) -> Part | None:
         return Part(1 + int(level[1]), f"Level {level[1]}: {steps}.")
     if name.startswith(("loader", "s_axil")):
         return Part(-1, "The loader: the AXI4-Lite port, which fills the spare bank and swaps.")
+    if name.startswith("slack"):
+        return Part(MAX_LEVELS + 2, _SLACK)
     if name.endswith("_by_stage"):
         return Part(0, "What travels beside each flow.")
     return Part(MAX_LEVELS + 1, "The verdict.") if name.startswith(("out_", "verdict")) else None

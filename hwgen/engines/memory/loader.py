@@ -9,12 +9,16 @@ from amaranth.lib.wiring import Out
 
 from treegate.hwgen.engines.memory.image import WORD, record_width, record_words
 from treegate.hwgen.engines.memory.memory_map import MemoryMap, bits_for
+from treegate.hwgen.engines.memory.multiplexer import Multiplexer
+from treegate.hwgen.engines.memory.signals import delayed, lut, wire
 from treegate.hwgen.gateware.signature import BUS_MEMBERS
 from treegate.hwgen.model.registers import GENERATION_WIDTH, Register, Status
 
+_BYTES = WORD // 8
+
 
 class Loader(wiring.Component):
-    """Takes one word of an image every three clocks at best.
+    """Takes one word of an image every four clocks at best.
 
     Ports:
         s_axil_*: AXI4-Lite, with the registers of `model.registers`. A write of only some of a
@@ -41,23 +45,28 @@ class Loader(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        word, begin, data, commit = self._writes(m)
+        record = Signal(max(record_width(self._memory_map), WORD), reset_less=True)
+        word = record[:WORD]
+        # The checksum takes a word in the four clocks from its pulse on: one bit for each.
+        summing = Signal(_BYTES, name="summing_byte")
+        begin, data, commit = self._writes(m, record, summing)
         status = Signal(range(len(Status)))
         at = {state: status == state for state in Status}
 
-        intact = _is_checksum(m, word, begin, data)
+        earlier = Signal(_BYTES - 1, name="wrote_data_earlier")
+        m.d.sync += earlier.eq(summing)
+        m.d.comb += summing.eq(Cat(data, earlier))
+        intact = _is_checksum(m, word, begin, summing)
 
         # Words gather into a record, which is stored in the clock after its last word.
-        record = Signal(record_width(self._memory_map), reset_less=True)
         words = Signal(record_words(self._memory_map), init=1, name="word_of_record")
         level = Signal(len(self.store), init=1)
         storing, ends_level = Signal(name="storing"), record[0]
-        with m.If(data):
-            m.d.sync += record.eq(Cat(word, record))
         with m.If(data & at[Status.WANTS_NODES]):
             m.d.sync += words.eq(words.rotate_left(1))
-        m.d.sync += storing.eq(data & at[Status.WANTS_NODES] & words[-1])
-        m.d.comb += [self.node.eq(record[1:]), self.store.eq(Mux(storing, level, 0))]
+        is_whole = wire(m, data & at[Status.WANTS_NODES] & words[-1], "record_is_whole")
+        m.d.sync += [storing.eq(is_whole), self.store.eq(Mux(is_whole, level, 0))]
+        m.d.comb += self.node.eq(record[1:])
         with m.If(storing & ends_level):
             m.d.sync += [level.eq(level.rotate_left(1)), self.index.eq(0)]
         with m.Elif(storing):
@@ -85,38 +94,42 @@ class Loader(wiring.Component):
         m.d.sync += status.eq(_first(m, changes, status))
 
         generation = Signal(GENERATION_WIDTH, name="swaps", reset_less=True)
-        last_word = Signal(WORD, reset_less=True)
         model = Signal(WORD, init=self._checksum, reset_less=True)
         m.d.comb += self.generation.eq(generation)
-        with m.If(data):
-            m.d.sync += last_word.eq(word)
         with m.If(swap):
-            m.d.sync += [generation.eq(generation + 1), model.eq(last_word)]
+            m.d.sync += [generation.eq(generation + 1), model.eq(word)]
 
         readable = Register.CORE, Register.MODEL, Register.GENERATION, Register.STATUS
         values = Const(self._fingerprint, WORD), model, generation, status
         self._reads(m, dict(zip(readable, values, strict=True)))
         return m
 
-    def _writes(self, m: Module) -> list[Signal]:
-        """The word written, and a pulse for each of BEGIN, DATA and COMMIT."""
+    def _writes(self, m: Module, record: Signal, summing: Value) -> list[Signal]:
+        """A pulse for each of BEGIN, DATA and COMMIT, by which a DATA word is in `record`."""
         taking, answering = self.s_axil_awready, self.s_axil_bvalid
+        # The next word may come as the last byte is summed, but a commit needs the result.
+        must_wait = summing[1] | summing[2] & (self.s_axil_awaddr == Register.COMMIT)
         offered = self.s_axil_awvalid & self.s_axil_wvalid
-        m.d.sync += taking.eq(offered & ~taking & ~answering)
+        accepts = wire(m, offered & ~taking & ~answering & ~must_wait, "accepts")
+        m.d.sync += taking.eq(accepts)
         m.d.sync += answering.eq(taking | answering & ~self.s_axil_bready)
         strobes, refused = self.s_axil_wstrb, Signal(name="write_refused")
         with m.If(taking):
             m.d.sync += refused.eq(strobes.any() & ~strobes.all())
         m.d.comb += [self.s_axil_wready.eq(taking), self.s_axil_bresp.eq(Cat(0, refused))]
 
-        word, pulses = Signal(WORD, name="word", reset_less=True), []
-        m.d.sync += word.eq(self.s_axil_wdata)
+        # The bus holds a write still until it is taken, so its address is decoded a clock before.
+        takes, pulses = {}, []
         for register in (Register.BEGIN, Register.DATA, Register.COMMIT):
-            pulses.append(pulse := Signal(name=f"wrote_{register.name.lower()}"))
-            m.d.sync += pulse.eq(
-                taking & self.s_axil_wstrb.all() & (self.s_axil_awaddr == register)
+            takes[register] = Signal(name=f"takes_{register.name.lower()}")
+            pulses.append(Signal(name=f"wrote_{register.name.lower()}"))
+            m.d.sync += takes[register].eq(
+                accepts & strobes.all() & (self.s_axil_awaddr == register)
             )
-        return [word, *pulses]
+            m.d.sync += pulses[-1].eq(takes[register])
+        with m.If(takes[Register.DATA]):
+            m.d.sync += record.eq(Cat(self.s_axil_wdata, record))
+        return pulses
 
     def _reads(self, m: Module, values: dict[Register, Value]) -> None:
         taking, answering = self.s_axil_arready, self.s_axil_rvalid
@@ -135,25 +148,33 @@ class Loader(wiring.Component):
             m.d.sync += self.s_axil_rdata.eq(_first(m, choices, Const(0, WORD)))
 
 
-def _is_checksum(m: Module, word: Value, begin: Value, data: Value) -> Value:
-    """Whether the latest word was the CRC-32 of those between `begin` and it.
+def _is_checksum(m: Module, word: Value, begin: Value, summing: Value) -> Value:
+    """Whether the last word was the CRC-32 of those between `begin` and it.
 
-    Amaranth's own CRC processor gives Verilog that Verilator's lint rejects.
+    It takes the byte of `word` that `summing` marks, since a whole word would need three times the
+    LUTs. The answer is right from the second clock after that. Amaranth's own CRC processor gives
+    Verilog that Verilator's lint rejects.
     """
     ones = (1 << WORD) - 1
-    # A step of a CRC is linear in its register XOR the word, so zlib can say what each bit does.
-    effects = [~zlib.crc32((1 << bit).to_bytes(4, "little"), ones) for bit in range(WORD)]
-    crc, mixed = Signal(WORD, name="crc", reset_less=True), Signal(WORD, name="crc_xor_word")
+    crc = Signal(WORD, name="crc", init=ones, reset_less=True)
+    code = delayed(m, Cat(summing[0] | summing[2], summing[1] | summing[2]), 1, "crc_byte_number")
+    octets = [word.word_select(number, 8) for number in range(_BYTES)]
+    octet = Multiplexer(_BYTES, _BYTES).chosen(m, code, octets, "crc_byte")
+    mixed = lut(m, crc[:8] ^ octet, "crc_xor_byte")
+    # A step of a CRC is linear in its register XOR the byte, so zlib can say what each bit does.
+    effects = [~zlib.crc32(bytes([1 << bit]), ones) for bit in range(8)]
     step = Cat(
         Cat(bit for bit, effect in zip(mixed, effects, strict=True) if effect >> place & 1).xor()
         for place in range(WORD)
     )
-    intact = Signal()
-    m.d.comb += mixed.eq(crc ^ word)
     with m.If(begin):
         m.d.sync += crc.eq(ones)
-    with m.Elif(data):
-        m.d.sync += [crc.eq(step), intact.eq(mixed.all())]
+    with m.Elif(summing.any()):
+        m.d.sync += crc.eq(step ^ crc[8:])
+
+    # Any words that end in their own checksum leave the same residue as no words do.
+    intact = Signal()
+    m.d.sync += intact.eq(crc == ones ^ zlib.crc32(bytes(_BYTES)))
     return intact
 
 

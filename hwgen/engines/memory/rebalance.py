@@ -4,9 +4,10 @@ Any test can be lifted to the root: each side then holds what is left of the tre
 outcome is known. Nodes that lie across the cut are copied, so levels are bought with nodes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from treegate.hwgen.model.capacity import MAX_LEVELS, MAX_NODES
+from treegate.hwgen.model.capacity import MAX_LEVELS
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.tree import LEAF
 
@@ -55,19 +56,15 @@ class Diagram:
         """The model as it stands."""
         return self._by_level(self._root)
 
-    def shallowest(self, most_nodes: float = MAX_NODES, most_in_level: int = MAX_NODES) -> Levels:
-        """The fewest levels found within these limits, or else the model as it stands."""
+    def shallowest(self, fits: Callable[[Levels], bool]) -> Levels:
+        """The fewest levels found that `fits` accepts, or else the model as it stands."""
         best = self.levels()
         low, high = 1, min(len(best) - 1, MAX_LEVELS)
         while low <= high:
             middle = (low + high) // 2
             root = self._within(self._root, middle)
             found = [] if root is None else self._by_level(root)
-            if (
-                found
-                and sum(map(len, found)) <= most_nodes
-                and max(map(len, found)) <= most_in_level
-            ):
+            if found and fits(found):
                 best, high = found, len(found) - 1
             else:
                 low = middle + 1

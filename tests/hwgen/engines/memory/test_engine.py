@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,8 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from support import cores, mutants
 from treegate import verify
-from treegate.hwgen.compile import Hardware, compile_model
+from treegate.hwgen.compile import Hardware, compile_model, compile_within
 from treegate.hwgen.handoff.component import component
+from treegate.hwgen.model.capacity import Layout
 from treegate.hwgen.model.quantize import Column
 from treegate.hwgen.model.registers import Register, Status
 from treegate.sim import toolchain
@@ -39,7 +41,15 @@ def in_blocks():
 
 
 def reloadable():
-    return cores.mixed(reloadable=True, leaves=20, levels=7, level_nodes=6)
+    return cores.mixed(reloadable=True, leaves=20, levels=7, level_nodes=6, target="ecp5")
+
+
+@cache
+def first_layout():
+    """What `update` makes for a core of the first release."""
+    design = cores.stairs(reloadable=True, levels=5, level_nodes=8)
+    capacity = replace(design.interface.capacity, layout=Layout.FIRST)
+    return compile_within(design.model, replace(design.interface, capacity=capacity, latency=16))
 
 
 def small():
@@ -77,14 +87,19 @@ def test_models_swap_under_a_running_stream_on_both_simulators():
     ("pattern", "replacement", "fault"),
     [
         (r"& loader__intact", "", "after an image with a damaged node"),
-        (r"loader__word == 32'[dh]\w+", "1'b1", "after another core's image"),
+        (r"loader__record == 32'[dh]\w+", "1'b1", "after another core's image"),
         (
             r"level1\[bank_by_stage\[1\]\]",
-            "level1[loader__swaps[0]]",
+            "level1[loader__generation[0]]",
             "the model of its generation",
         ),
+        (r"if \(.+\) level0_node <=", "level0_node <=", "the model of its generation"),
         (r"if \(.+\) out_generation <=", "out_generation <=", "generation"),
-        (r"if \((\w+)\) loader__swaps <=", r"if (rst) loader__swaps <= 0; else \g<0>", "a reset"),
+        (
+            r"if \((\w+)\) loader__generation <=",
+            r"if (rst) loader__generation <= 0; else \g<0>",
+            "names generation 0",
+        ),
     ],
 )
 def test_the_reload_bench_notices(pattern, replacement, fault):
@@ -96,13 +111,19 @@ def test_the_reload_bench_notices(pattern, replacement, fault):
     assert fault in (check.fault or "")
 
 
-@pytest.mark.parametrize("make", [fixed, reloadable, small, one_leaf])
+@pytest.mark.parametrize("make", [fixed, reloadable, first_layout, small, one_leaf])
 def test_the_verilog_passes_full_lint_and_its_own_bench(tmp_path, make):
     folder, files = cores.bundle(tmp_path, make()), "classifier.v classifier_core.v"
     done = run(f"verilator --lint-only -Wall --default-language 1364-2005 {files}", folder)
     assert done.returncode == 0, done.stderr
     done = run(f"iverilog -g2005 -o bench classifier_tb.v {files} && vvp bench", folder)
     assert "PASS" in done.stdout
+
+
+def test_a_core_takes_no_image_of_another_layout():
+    interface = small().interface
+    rooms = [replace(interface.capacity, layout=layout) for layout in Layout]
+    assert len({replace(interface, capacity=room).fingerprint for room in rooms}) == len(Layout)
 
 
 def test_the_c_loader_sends_the_image_between_begin_and_commit(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.tree import DecisionTreeClassifier
 
 from treegate.hwgen.engines.memory.memory_map import map_tree
-from treegate.hwgen.model.capacity import Capacity, CapacityError, with_room
+from treegate.hwgen.model.capacity import Capacity, CapacityError, Layout, with_room
 from treegate.hwgen.model.integer import IntegerModel
 from treegate.hwgen.model.ports import IntegerInput
 from treegate.hwgen.model.pruning import pruned
@@ -44,21 +44,25 @@ def by_tree(model, flow):
 
 def by_words(memory_map, flow):
     """Walk the memories' words as the gateware does, with ones under a narrow key."""
-    index = 0
+    index, select = 0, 0
     for level in memory_map.levels:
         word, node = level.words[index], {}
         for field, width in level.fields.items():
             word, node[field] = divmod(word, 1 << width)
-        feature, bits = list(level.keys.items())[node["select"]]
-        goes_left = node["gap_left"]
+        if level.has_own_select:
+            select = node["select"]
+        (feature,) = (feature for feature, code in level.selects.items() if code == select)
+        goes_left, bits = node["gap_left"], level.keys[feature]
         if flow[feature] is not None:
             key, top = flow[feature] - memory_map.inputs[feature].ends[0], 1 << bits.stop - 1
             key = (key % top + top * (key >= top)) >> bits.start
             goes_left = (key + 1 << level.fields["threshold"] - len(bits)) - 1 <= node["threshold"]
-        is_class, index = divmod(node["left" if goes_left else "right"], 1 << level.index_width)
-        if is_class:
+        child = node["left" if goes_left else "right"]
+        if not level.following or child >> level.fields["left"] - 1:
             break
-    return index
+        select, index = divmod(child, 1 << level.index_width)
+        index |= node["base"] << level.index_width
+    return child % (1 << memory_map.class_width)
 
 
 def chain(depth, features, step=1):
@@ -70,8 +74,8 @@ def chain(depth, features, step=1):
 
 
 @settings(max_examples=60)
-@given(st.randoms(use_true_random=True), st.integers(0, 30), st.booleans())
-def test_every_flow_keeps_its_verdict_in_a_lopsided_tree(random, depth, reloadable):
+@given(st.randoms(use_true_random=True), st.integers(0, 30), st.booleans(), st.sampled_from(Layout))
+def test_every_flow_keeps_its_verdict_in_a_lopsided_tree(random, depth, reloadable, layout):
     def grown(depth):
         if not depth:
             return random.randrange(3)
@@ -82,7 +86,9 @@ def test_every_flow_keeps_its_verdict_in_a_lopsided_tree(random, depth, reloadab
         return feature, bound, random.random() < 0.5, *sides
 
     model = model_of(grown(depth))
-    memory_map = map_tree(model, Capacity(max(depth - 2, 20), 256) if reloadable else None)
+    memory_map = map_tree(
+        model, Capacity(max(depth - 2, 20), 256, layout) if reloadable else layout
+    )
     assert [by_words(memory_map, flow) for flow in FLOWS] == [
         by_tree(model, flow) for flow in FLOWS
     ]
@@ -115,13 +121,24 @@ def test_each_limit_of_a_capacity_is_named():
         Capacity(128, 1 << 16)
 
 
+@pytest.mark.parametrize("layout", Layout)
+def test_shared_subtrees_never_take_more_room_than_the_tree_has_tests(layout):
+    one, two, three = ((2, bound, False, 0, 1) for bound in range(3))
+    model = model_of((0, 3, False, (1, 0, False, one, two), (1, 1, False, three, one)))
+    memory_map = map_tree(model, Capacity(3, 4, layout))
+    assert len(memory_map.levels[-1].nodes) == (3 if layout == Layout.FIRST else 4)
+    assert [by_words(memory_map, flow) for flow in FLOWS] == [
+        by_tree(model, flow) for flow in FLOWS
+    ]
+
+
 def test_a_tree_deeper_than_the_core_fits_once_rebalanced():
-    assert map_tree(chain(100, features=1), Capacity(8, 64)).latency == 25
+    assert map_tree(chain(100, features=1), Capacity(8, 64)).latency == 17
 
 
 def test_the_default_capacity_has_room_to_spare():
-    assert with_room([1, 2, 3], None, None) == Capacity(7, 256)
-    assert with_room([500] * 40, None, None) == Capacity(50, 1024)
+    assert with_room([1, 2, 3], None, None, Layout.LUT6) == Capacity(7, 256)
+    assert with_room([500] * 40, None, None, Layout.LUT6) == Capacity(50, 1024)
 
 
 def test_bits_above_every_threshold_are_not_stored():
