@@ -1,10 +1,11 @@
 """What a LUT computes, as a truth table and where possible as a comparison."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
 from treegate.hwgen.logic.cover import Lut, Operand, TruthTable
-from treegate.hwgen.logic.graph import FALSE, TRUE
+from treegate.hwgen.logic.graph import FALSE, TRUE, PortBit
 
 
 class Inequality(NamedTuple):
@@ -15,9 +16,15 @@ class Inequality(NamedTuple):
     below: bool
 
 
-def as_comparison(lut: Lut) -> Inequality | None:
-    """The LUT as a comparison of its inputs with a constant, if some order of them makes it one."""
+def as_comparison(lut: Lut, sources: Mapping[int, PortBit]) -> Inequality | None:
+    """The LUT as a comparison of its inputs with a constant, if some order of them makes it one.
+
+    Where there is a choice, the bits of a port keep their own order.
+    """
     columns = dict(zip(lut.inputs, _columns(len(lut.inputs)), strict=True))
+    port_bits = sorted(columns.keys() & sources.keys(), key=sources.__getitem__)
+    # The last are tried first for the top of the word.
+    columns = {s: columns[s] for s in [*port_bits, *lut.inputs]}
     always = (1 << (1 << len(columns))) - 1
     tables = {FALSE: 0, TRUE: always, **columns}
 

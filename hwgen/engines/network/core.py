@@ -1,5 +1,6 @@
 """The pipelined comparator network."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -8,7 +9,7 @@ from amaranth.lib import wiring
 from treegate.hwgen.gateware.signature import core_signature
 from treegate.hwgen.logic.cover import Gate, Lut, Operand, TruthTable
 from treegate.hwgen.logic.functions import as_comparison
-from treegate.hwgen.logic.graph import FALSE, TRUE
+from treegate.hwgen.logic.graph import FALSE, TRUE, PortBit
 from treegate.hwgen.logic.network import Network
 
 
@@ -33,7 +34,7 @@ class Core(wiring.Component):
         m.d.comb += self.out_valid.eq(valid[-1])
 
         # Each LUT reads its inputs as they stand in its own stage.
-        wires = _Wires(m)
+        wires = _Wires(m, network.logic.sources)
         for signal, (port, bit) in network.logic.sources.items():
             wires.add(signal, f"{port}_bit{bit}", getattr(self, port)[bit], stage=0)
         for signal, lut in network.logic.luts.items():
@@ -48,8 +49,8 @@ class Core(wiring.Component):
 class _Wires:
     """Named signals, with the registers that carry each into the later stages that read it."""
 
-    def __init__(self, m: Module) -> None:
-        self._m = m
+    def __init__(self, m: Module, sources: Mapping[int, PortBit]) -> None:
+        self._m, self._sources = m, sources
         self._copies: dict[int, tuple[str, int, list[Value]]] = {}
         self._gates: dict[tuple[Gate, int], Value] = {}
         self._names: dict[str, int] = {}
@@ -69,7 +70,7 @@ class _Wires:
 
     def lut(self, lut: Lut, stage: int) -> Value:
         """Written as a comparison where it is one, since that reads best."""
-        if comparison := as_comparison(lut):
+        if comparison := as_comparison(lut, self._sources):
             word = Cat(self.at(signal, stage) for signal in comparison.bits)
             value = word < comparison.limit if comparison.below else word >= comparison.limit
         elif isinstance(lut.logic, TruthTable):

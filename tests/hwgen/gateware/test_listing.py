@@ -54,3 +54,9 @@ def test_a_numbered_wire_is_folded_only_where_that_is_exact(value, reader, width
     body = f"  wire [3:0] _0_;\n  assign _0_ = {value};\n  assign y = {reader};\n"
     _, statements = parse(body, {"a": 4, "b": 4, "c": 5, "y": width})
     assert [statement.value for statement in statements] == expected
+
+
+def test_a_ports_bits_are_compared_in_their_own_order():
+    core = cores.stairs().core
+    assert "wire bytes_gt_1023 = bytes[15:10] >= 6'h01;" in core
+    assert "wire ttl_gt_99 = ttl[7:2] >= 6'h19;" in core
