@@ -22,7 +22,6 @@ CASES = {
     "default": {},
     "40-bit-slot": {"max_slot_bits": 40},
     "2%-alarms": {"max_false_alarms": 0.02},
-    "3%-alarms": {"max_false_alarms": 0.03},
 }
 
 
@@ -50,7 +49,7 @@ def show(title, figures):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=list(CASES))
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     folder = Path(os.environ["TREEGATE_DATA"], "data/captures")
@@ -59,4 +58,5 @@ if __name__ == "__main__":
         for seed in range(arguments.seeds):
             runs.append(measure(folder, seed, **CASES[case]))
             show(f"    seed {seed}:", runs[-1])
-        show(f"{case}, mean:", {name: np.mean([run[name] for run in runs]) for name in runs[0]})
+        for title, summary in (("mean", np.mean), ("least", min), ("most", max)):
+            show(f"{case}, {title}:", {n: summary([run[n] for run in runs]) for n in runs[0]})

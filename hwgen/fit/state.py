@@ -18,8 +18,8 @@ from treegate.hwgen.meter.slot import Code, Slot
 # The accuracy that one stored bit must buy. A bit is in every slot, so it is dear: at 4,096 slots
 # it is as much memory as 64 LUTs hold.
 BIT_PRICE = 5e-4
-# A tree commonly has a few dozen thresholds on a feature, up to some hundreds.
-_USUAL_THRESHOLDS = range(0, 500, 20)
+# A tree commonly has a few dozen thresholds on a feature, up to a full Ethernet packet's length.
+_USUAL_THRESHOLDS = range(0, 1500, 60)
 _DIGITS = 12  # Of losses that agree this far, the narrower slot wins.
 
 

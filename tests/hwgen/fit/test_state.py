@@ -41,4 +41,4 @@ def test_no_allowed_step_widens_a_code():
 
 def test_what_features_usually_cost():
     names = ("protocol", "fwd_syn", "max_length", "bytes", "duration")
-    assert [usual_bits(name, SETTINGS) for name in names] == [0, 1, 5, 9, 9 + 27]
+    assert [usual_bits(name, SETTINGS) for name in names] == [0, 1, 5, 11, 11 + 27]
