@@ -49,7 +49,7 @@ def show(title, figures):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", choices=list(CASES))
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=15)
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
     folder = Path(os.environ["TREEGATE_DATA"], "data/captures")

@@ -57,7 +57,8 @@ def cost(captures: Path, k: int, timing: bool) -> bool:
     for bus, slot in ((64, plan.slot), (64, full), (512, plan.slot), (8, plan.slot)):
         verilog = design.with_detector(replace(plan, bus=bus, slot=slot)).whole_detector[0]
         area = count_cells(verilog, TOP, TARGETS["xc7"])
-        mhz = clock_rate(verilog, TOP, TARGETS["ecp5"]) if timing and bus >= 64 else None
+        is_routed = timing and bus >= 64 and slot is not full
+        mhz = clock_rate(verilog, TOP, TARGETS["ecp5"]) if is_routed else None
         holds = "full widths" if slot is full else "codes"
         cells = bus, holds, slot.bits, area.luts, area.flip_flops, area.block_rams, mhz or ""
         print("|", " | ".join(map(str, cells)), "|", flush=True)

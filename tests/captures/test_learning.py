@@ -6,6 +6,7 @@ import pytest
 
 import treegate
 from support.packets import ethernet, ipv4, pcap, tcp
+from treegate.captures.prefixes import weighed_for_a_cap
 from treegate.options import DataOptions, RankOptions, TrainOptions
 from treegate.stages.rank import rank_dataset
 from treegate.stages.read import load_flows
@@ -51,6 +52,7 @@ def test_rows_are_prefixes_and_each_flow_counts_once(tmp_path):
     ]
     assert rows.y.tolist() == rows.group.tolist() == [0, 0, 0, 1]
     assert np.bincount(rows.group, rows.weight) == pytest.approx([1, 1])
+    assert weighed_for_a_cap(rows, benign=0).weight == pytest.approx([1, 1 / 3, 1 / 3, 1])
 
 
 def test_a_flow_is_wholly_on_one_side(dataset):

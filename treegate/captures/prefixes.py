@@ -86,6 +86,19 @@ class Prefixes(flows.Dataset):
         return steps_of(pa.concat_arrays(found))
 
 
+def weighed_for_a_cap(rows: flows.Rows, benign: int) -> flows.Rows:
+    """Rows in which a benign flow's first prefix weighs as the whole flow. Whole flows stay.
+
+    Flagging it is a whole false alarm. A tree under a cap must often let it pass, and then needs
+    the features that tell what came after.
+    """
+    if rows.group is None:
+        return rows
+    is_first = np.append(True, rows.group[1:] != rows.group[:-1])
+    whole = np.bincount(rows.group, rows.weight)[rows.group]
+    return replace(rows, weight=np.where(is_first & (rows.y == benign), whole, rows.weight))
+
+
 def _shares(flow: NDArray[np.intp], is_attack: NDArray[np.bool_]) -> NDArray[np.float64]:
     """Each prefix's share of its flow's weight.
 

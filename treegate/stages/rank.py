@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treegate import rank
+from treegate.captures.prefixes import weighed_for_a_cap
 from treegate.flows import Dataset, Feature
 from treegate.flows.splits import Split
 from treegate.hwgen.bundle.store import Bundle
@@ -66,9 +67,9 @@ def rank_dataset(
         rows = view_of(rows, features, dataset.seed, merged=False).seen
         if cap is not None and dataset.benign is not None:
             weight = np.clip(_LOOSE_CAP / max(cap, 1e-9), 1, _MOST_BENIGN_WEIGHT)
-            selector.set_params(
-                class_weight={dataset.classes.tolist().index(dataset.benign): weight}
-            )
+            benign = dataset.classes.tolist().index(dataset.benign)
+            selector.set_params(class_weight={benign: weight})
+            rows = weighed_for_a_cap(rows, benign)
     X = pd.DataFrame(rows.X, columns=names, copy=False)
     selector.fit(X, rows.y, rows.weight, rows.unit, rows.subclass)
     return _describe(selector, method, names, dataset)
