@@ -33,21 +33,21 @@ def test_a_rate_out_of_reach_names_the_fastest():
 
 @pytest.mark.slow
 def test_a_budget_and_a_rate_are_met_together_in_few_routes(monkeypatch):
-    """The router gives 100 MHz a stage, but less to a tree that was fitted for two stages."""
+    """The router gives 100 MHz a stage, but too little to a tree that was fitted for its stages."""
     routed, counted = [], {}
 
     def router(core, top, device):
         stages = int(core.split()[0])
         if core not in routed:
             routed.append(core)
-        is_refitted = stages == 2 and any(given == 2 for _, given in counted)
-        return 100.0 * stages - 50 * is_refitted
+        is_refitted = sum(given == stages for _, given in counted) > 1
+        return 150.0 if is_refitted else 100.0 * stages
 
     def writer(interface, core):
         return f"{interface.latency} {rtlil.convert(core)}"
 
     def counter(trees, columns, hardware, classes=()):
-        luts = math.ceil(trees[0].leaves * (1 + 2 / (hardware.stages or math.inf)))
+        luts = trees[0].leaves + (5 if (hardware.stages or math.inf) < 3 else 0)
         counted[trees[0].leaves, hardware.stages] = luts
         return luts
 
@@ -67,4 +67,4 @@ def test_a_budget_and_a_rate_are_met_together_in_few_routes(monkeypatch):
 
 
 def one_stage_uncounted(model, classes, hardware):
-    return engine._pipelined(engine._logic(model, 4), classes, hardware, 1)
+    return engine._pipelined(engine.remembered_logic(model, 4), classes, hardware, 1)
