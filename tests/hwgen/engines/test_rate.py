@@ -47,7 +47,7 @@ def test_a_budget_and_a_rate_are_met_together_in_few_routes(monkeypatch):
         return f"{interface.latency} {rtlil.convert(core)}"
 
     def counter(trees, columns, hardware, classes=()):
-        luts = trees[0].leaves + (5 if (hardware.stages or math.inf) < 3 else 0)
+        luts = trees[0].leaves + (6 if (hardware.stages or math.inf) < 3 else 0)
         counted[trees[0].leaves, hardware.stages] = luts
         return luts
 
@@ -62,6 +62,7 @@ def test_a_budget_and_a_rate_are_met_together_in_few_routes(monkeypatch):
     design = train(data, features, TrainOptions(target="ecp5", mhz=200, max_luts=8)).design
 
     assert design.interface.latency > 2
+    assert design.tree.leaves + 6 > 8  # the first tree, and not the one for two stages
     assert counted[design.tree.leaves, design.interface.latency] <= 8
     assert len(routed) <= 5  # a build then routes the core in its wrapper, which makes six
 
