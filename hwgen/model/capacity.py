@@ -27,6 +27,11 @@ class Layout(StrEnum):
     def for_luts(cls, lut_size: int) -> Layout:
         return cls(f"lut{lut_size}")
 
+    @property
+    def lut_size(self) -> int:
+        """The inputs of the LUTs that a core's logic is shaped for."""
+        return 4 if self == Layout.LUT4 else 6
+
 
 @dataclass(frozen=True)
 class Capacity:

@@ -8,9 +8,6 @@ from amaranth.hdl import Cat, Const, Module, Value
 
 from treegate.hwgen.engines.memory.signals import delayed, lut, wire
 
-# The chunks that are joined at once.
-_GROUP = 4
-
 
 class Order(NamedTuple):
     """How some bits of a key compare with those of the threshold."""
@@ -19,20 +16,23 @@ class Order(NamedTuple):
     equal: Value
 
 
-def chunk_orders(m: Module, key: Value, threshold: Value, bits: int, name: str) -> list[Order]:
-    """The order of each chunk of so many bits, lowest first."""
+def chunk_orders(m: Module, key: Value, threshold: Value, lut_size: int, name: str) -> list[Order]:
+    """The order of each chunk that a LUT can compare, lowest first."""
     above = wire(m, key & ~threshold, f"{name}_bit_above")
     equal = wire(m, ~(key[1:] ^ threshold[1:]), f"{name}_bit_equal")
-    return list(map(_joined, batched(_orders(above, equal), bits, strict=False)))
+    return list(map(_joined, batched(_orders(above, equal), lut_size // 2, strict=False)))
 
 
-def is_above(m: Module, orders: list[Order], name: str) -> Value:
-    """A clock later, whether the highest chunk that is not equal is above."""
+def is_above(m: Module, orders: list[Order], lut_size: int, name: str) -> Value:
+    """A clock later, whether the highest chunk that is not equal is above.
+
+    Two LUTs join as many chunks as one has inputs, and a third says whether all of those are equal.
+    """
     above = delayed(m, Cat(order.above for order in orders), 1, f"{name}_above")
     equal = delayed(m, Cat(order.equal for order in orders[1:]), 1, f"{name}_equal")
     orders = _orders(above, equal)
-    while len(orders) > _GROUP:
-        groups = list(batched(orders, _GROUP, strict=False))
+    while len(orders) > lut_size:
+        groups = list(batched(orders, lut_size, strict=False))
         orders = []
         for number, (above, equal) in enumerate(map(_joined, groups)):
             part = f"{name}_part{number}of{len(groups)}"

@@ -14,7 +14,6 @@ from treegate.hwgen.engines.memory.memory_map import Level, MemoryMap
 from treegate.hwgen.engines.memory.signals import delayed, wire
 from treegate.hwgen.engines.memory.slack import with_slack
 from treegate.hwgen.gateware.signature import core_signature, forward_bus
-from treegate.hwgen.model.capacity import Layout
 from treegate.hwgen.model.interface import Interface
 from treegate.hwgen.model.ports import Input
 from treegate.hwgen.model.registers import GENERATION_WIDTH, checksum
@@ -122,13 +121,13 @@ class MemoryCore(wiring.Component):
         """A clock later, whether the flow fails the node's test."""
         keys = [flow.bits_from(feature, bits.start) for feature, bits in level.keys.items()]
         key = level.multiplexer.chosen(m, select, keys, f"{name}_key")
-        chunk = 2 if self._memory_map.layout == Layout.LUT4 else 3
-        orders = chunk_orders(m, key, node["threshold"], chunk, name)
+        lut_size = self._memory_map.layout.lut_size
+        orders = chunk_orders(m, key, node["threshold"], lut_size, name)
         if level.has_gaps:  # a gap overrules the key, like a chunk above it
             flags = [flow.gaps.get(feature, Const(0, 1)) for feature in level.keys]
             gap = level.multiplexer.chosen(m, select, flags, f"{name}_gap")
             orders.append(Order(gap & ~node["gap_left"], ~gap))
-        return is_above(m, orders, name)
+        return is_above(m, orders, lut_size, name)
 
     def _carried(self, m: Module, flow: _Flow, number: int, clocks: int) -> _Flow:
         """The flow some clocks later, with only the bits that a level from `number` on compares."""
