@@ -117,6 +117,17 @@ def test_update_checks_a_tree_on_captures(captures, detector, tmp_path, monkeypa
     assert set(treegate.predict(tmp_path, captures)) == {0, 1}
 
 
+def test_synth_routes_the_detector_with_its_core_inside(detector, monkeypatch):
+    def clock_rate(verilog, top, _):
+        assert f"module {top}" in verilog and "module classifier_core" in verilog
+        return 160.0 if top == "classifier_detector" else 400.0
+
+    monkeypatch.setattr("treegate.stages.measure.clock_rate", clock_rate)
+    monkeypatch.setattr("treegate.hwgen.cost.synthesis.cached_result", lambda *_: {"LUT4": 1})
+    cost = treegate.synth(detector, target="ecp5", timing=True)
+    assert (cost.detector_mhz, cost.to_dict()["detector"]["luts"]) == (160.0, 1)
+
+
 def test_a_bundle_without_its_detectors_bench_fails(detector, tmp_path):
     folder = shutil.copytree(detector, tmp_path / "copy")
     (folder / "classifier_detector_script.hex").unlink()
