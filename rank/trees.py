@@ -90,9 +90,12 @@ def _merge(codes: Codes, order: Codes, y: Indices) -> tuple[Indices, Indices]:
 def _sort(order: Codes, group: Indices, first: Indices, weight: Floats) -> Codes:
     """For each feature, the groups that have any weight, in that feature's order."""
     stands_for = np.full(len(group), -1, np.int32)
-    present = np.flatnonzero(weight)
-    stands_for[first[present]] = present
-    result = np.empty((len(order), len(present) + 1), np.uint32)
+    present = 0
+    for number, row in enumerate(first):
+        if weight[number]:
+            stands_for[row] = number
+            present += 1
+    result = np.empty((len(order), present + 1), np.uint32)
     for feature in range(len(order)):
         size = 0
         for row in order[feature]:

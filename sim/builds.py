@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -13,7 +14,14 @@ import cocotb_tools.config as cocotb
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.templating import render
 from treegate.hwgen.host.cache import cached_folder
-from treegate.hwgen.host.tools import ToolError, ToolTimeoutError, failure, run_tool, workspace
+from treegate.hwgen.host.tools import (
+    ToolError,
+    ToolTimeoutError,
+    failure,
+    run_tool,
+    start_early,
+    workspace,
+)
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)
@@ -32,6 +40,7 @@ _CXX_FLAGS = (
     *("-std=gnu++17", "-w", "-pipe", "-pthread", "-fcf-protection=none"),
     *("-DVERILATOR=1", "-DVM_VPI=1"),
 )
+_QUICK, _COCOTB_RUNTIME = "-O0", ("verilated_vpi", "verilated_dpi")
 _HEADERS = ("verilated.h", "verilated_vpi.h", "verilated_dpi.h")
 
 
@@ -92,24 +101,31 @@ def verilator_bench(
     linked = [f"-L{cocotb.libs_dir}", f"-Wl,-rpath,{cocotb.libs_dir}", "-lcocotbvpi_verilator"]
     recipe = _Recipe(
         main=(cocotb.share_dir / "lib" / "verilator" / "verilator.cpp").read_text(),
-        level="-O0",
+        level=_QUICK,
         options=["--vpi", *trace],
-        runtime=["verilated_vpi", "verilated_dpi"] + ["verilated_vcd_c"] * waveform,
+        runtime=[*_COCOTB_RUNTIME, *["verilated_vcd_c"] * waveform],
         flags=["-DVM_TRACE=1"] * waveform + linked,
     )
     files = _sources(design, "harness.v", waveform)
     return [_verilated(files, _top(design), tool, recipe, timeout), *trace]
 
 
+def prepare_runtime_early(tool: Verilator) -> None:
+    """Start on what Verilator's first use compiles, beside whatever the caller does next."""
+    start_early(lambda: [_runtime_part(tool, _QUICK, n) for n in _runtime_names(_COCOTB_RUNTIME)])
+
+
 def verilator_loop(design: Design, tool: Verilator, timeout: float, optimize: bool) -> Path:
     """The program in `loop.cpp`. Optimizing takes longer than it saves on few flows."""
-    recipe = _Recipe(Path(__file__).with_name("loop.cpp").read_text(), "-O1" if optimize else "-O0")
+    recipe = _Recipe(
+        Path(__file__).with_name("loop.cpp").read_text(), "-O1" if optimize else _QUICK
+    )
     return _verilated(_sources(design, "loop.v", False), _top(design), tool, recipe, timeout)
 
 
 def verilator_program(files: Mapping[str, str], top: str, tool: Verilator, timeout: float) -> Path:
     """A program that turns the clock `aclk` of a test bench until the bench finishes."""
-    recipe = _Recipe(Path(__file__).with_name("clock.cpp").read_text(), "-O0")
+    recipe = _Recipe(Path(__file__).with_name("clock.cpp").read_text(), _QUICK)
     return _verilated(files, top, tool, recipe, timeout)
 
 
@@ -153,23 +169,26 @@ def _compile(tool: Verilator, arguments: Sequence[str | Path], folder: Path) -> 
 
 def _runtime(tool: Verilator, level: str, more: Sequence[str]) -> list[Path]:
     """Verilator's headers precompiled, then its runtime's objects, at an optimization level."""
-
-    def make(name: str) -> Path:
-        def fill(folder: Path) -> None:
-            log.info("Compiling Verilator's runtime, once")
-            if name.endswith(".gch"):
-                source = folder / Path(name).stem
-                source.write_text("".join(f'#include "{header}"\n' for header in _HEADERS))
-            else:
-                source = tool.include / f"{Path(name).stem}.cpp"
-            _compile(tool, [level, "-c", source, "-o", name], folder)
-
-        key = tool, tool.compiler.stat().st_mtime, _CXX_FLAGS, _HEADERS, level, name
-        return cached_folder("runtime", key, fill) / name
-
-    objects = [f"{part}.o" for part in ("verilated", "verilated_threads", *more)]
     with ThreadPool(2) as pool:
-        return pool.map(make, ["headers.h.gch", *objects], chunksize=1)
+        return pool.map(partial(_runtime_part, tool, level), _runtime_names(more), chunksize=1)
+
+
+def _runtime_names(more: Sequence[str]) -> list[str]:
+    return ["headers.h.gch", *(f"{part}.o" for part in ("verilated", "verilated_threads", *more))]
+
+
+def _runtime_part(tool: Verilator, level: str, name: str) -> Path:
+    def fill(folder: Path) -> None:
+        log.info("Compiling Verilator's runtime, once")
+        if name.endswith(".gch"):
+            source = folder / Path(name).stem
+            source.write_text("".join(f'#include "{header}"\n' for header in _HEADERS))
+        else:
+            source = tool.include / f"{Path(name).stem}.cpp"
+        _compile(tool, [level, "-c", source, "-o", name], folder)
+
+    key = tool, tool.compiler.stat().st_mtime, _CXX_FLAGS, _HEADERS, level, name
+    return cached_folder("runtime", key, fill) / name
 
 
 def _cached(files: Mapping[str, str], recipe: list[object], build: Callable[[Path], None]) -> Path:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from treegate.hwgen.bundle.design import Design
 from treegate.sim import toolchain
-from treegate.sim.builds import DesignFaultError, verilator_loop
+from treegate.sim.builds import DesignFaultError, prepare_runtime_early, verilator_loop
 from treegate.sim.checks import Check, Flows
 from treegate.sim.simulate import run_benches, run_loop
 from treegate.sim.toolchain import Icarus, Simulator, Verilator
@@ -50,6 +50,13 @@ def find_simulators(sim: Simulator | None) -> list[Icarus | Verilator]:
     icarus = [] if sim == "verilator" else [toolchain.icarus()]
     verilator = [] if sim == "icarus" else [toolchain.verilator()]
     return [*icarus, *verilator]
+
+
+def prepare_simulators(sim: Simulator | None) -> None:
+    """Find the simulators now, and make them ready while the caller goes on."""
+    for tool in find_simulators(sim):
+        if isinstance(tool, Verilator):
+            prepare_runtime_early(tool)
 
 
 def simulate(

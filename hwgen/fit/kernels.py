@@ -15,6 +15,9 @@ Indices = NDArray[np.int32]
 
 # Marks are kept a byte each, and searched this many at a time.
 _MARKS_PER_WORD = 8
+# The steps by which a use is counted, and a tree's first node. Numba would compile a function again
+# for each plain number that it is given.
+_ADD, _REMOVE, _ROOT = np.int32(1), np.int32(-1), np.int32(0)
 # The least that a new test's comparator is expected to cost, in LUTs.
 _CHEAP_COMPARATOR = 0.5
 
@@ -76,7 +79,7 @@ def verdicts(problem: Problem, nodes: Nodes, rows: Indices) -> Indices:
     left, right = _children(nodes)
     found = np.empty(len(rows), np.int32)
     for i, row in enumerate(rows):
-        found[i] = _descend(problem.bins, problem.feature, nodes, left, right, 0, row)
+        found[i] = _descend(problem.bins, problem.feature, nodes, left, right, _ROOT, row)
     return found
 
 
@@ -86,7 +89,7 @@ def count_uses(problem: Problem, nodes: Nodes) -> Indices:
     uses = np.zeros(len(problem.feature) + len(problem.port_luts), np.int32)
     for cut in nodes:
         if cut >= 0:
-            _use(problem, uses, cut, 1)
+            _use(problem, uses, cut, _ADD)
     return uses
 
 
@@ -96,7 +99,7 @@ def loss_of(problem: Problem, nodes: Nodes, rows: Indices, uses: Indices, price:
     loss, uses = 0.0, uses.copy()
     for cut in nodes:
         if cut >= 0:
-            loss += price * _use(problem, uses, cut, 1)
+            loss += price * _use(problem, uses, cut, _ADD)
     for i, verdict in enumerate(verdicts(problem, nodes, rows)):
         loss += problem.weights[rows[i]] * (verdict != problem.labels[rows[i]])
     return loss
@@ -231,7 +234,7 @@ def refine(
     nodes, uses = nodes.copy(), uses.copy()
     left, right = _children(nodes)
     stack = np.empty(len(nodes), np.int32)
-    luts = _count(problem, nodes, left, right, 0, uses, 1, stack)
+    luts = _count(problem, nodes, left, right, _ROOT, uses, _ADD, stack)
     totals = np.zeros((len(nodes), problem.classes))
     correct, other = np.empty(len(rows), np.bool_), np.empty(len(rows), np.bool_)
     # The classes that each subtree gives, as bits: most rows need not go down it to be wrong.
@@ -268,14 +271,14 @@ def refine(
                     at = np.uint32(bins[row, column])
                     pull[at] += signed
                     marks[at] = 1
-        luts -= _use(problem, uses, nodes[node], -1)
+        luts -= _use(problem, uses, nodes[node], _REMOVE)
         cut, gain = _best_cut(problem, pull, _take_marks(marks), uses, price)
 
         # Weigh the test against each child alone, and against a leaf.
-        freed_a = _count(problem, nodes, left, right, a, uses, -1, stack)
-        freed_both = freed_a + _count(problem, nodes, left, right, b, uses, -1, stack)
-        freed_b = freed_both - _count(problem, nodes, left, right, a, uses, 1, stack)
-        _count(problem, nodes, left, right, a, uses, -1, stack)
+        freed_a = _count(problem, nodes, left, right, a, uses, _REMOVE, stack)
+        freed_both = freed_a + _count(problem, nodes, left, right, b, uses, _REMOVE, stack)
+        freed_b = freed_both - _count(problem, nodes, left, right, a, uses, _ADD, stack)
+        _count(problem, nodes, left, right, a, uses, _REMOVE, stack)
         as_leaf = totals[node].max() + price * freed_both
         as_left, as_right = all_left + price * freed_b, all_right + price * freed_a
         best = max(as_leaf, as_left, as_right)
@@ -295,7 +298,7 @@ def refine(
             gives[node] = gives[kept]
             for i in range(low, high):
                 correct[i] = other[i]
-        luts += _count(problem, nodes, left, right, node, uses, 1, stack) - freed_both
+        luts += _count(problem, nodes, left, right, np.int32(node), uses, _ADD, stack) - freed_both
 
     errors = 0.0
     for i, row in enumerate(rows):
@@ -385,8 +388,8 @@ def _take_marks(marks: NDArray[np.uint8]) -> NDArray[np.uint32]:
 
 
 @njit(cache=True, inline="always")
-def _use(problem: Problem, uses: Indices, cut: int, step: int) -> float:
-    """Add (`step` 1) or remove (-1) a test; gives the LUTs that come or go."""
+def _use(problem: Problem, uses: Indices, cut: int, step: np.int32) -> float:
+    """Add or remove a test; gives the LUTs that come or go."""
     feature = problem.feature[cut]
     port = len(problem.feature) + feature
     uses[cut] += step
@@ -408,12 +411,12 @@ def _count(
     nodes: Nodes,
     left: Indices,
     right: Indices,
-    root: int,
+    root: np.int32,
     uses: Indices,
-    step: int,
+    step: np.int32,
     stack: Indices,
 ) -> float:
-    """Add (`step` 1) or remove (-1) a subtree's uses of cuts; gives the LUTs that come or go."""
+    """Add or remove a subtree's uses of cuts; gives the LUTs that come or go."""
     luts, pending, stack[0] = 0.0, 1, root
     while pending:
         pending -= 1
@@ -439,7 +442,13 @@ def _in_preorder(nodes: Nodes, left: Indices, right: Indices) -> Nodes:
 
 @njit(cache=True)
 def _descend(
-    bins: Indices, feature: Indices, nodes: Nodes, left: Indices, right: Indices, at: int, row: int
+    bins: Indices,
+    feature: Indices,
+    nodes: Nodes,
+    left: Indices,
+    right: Indices,
+    at: np.int32,
+    row: int,
 ) -> int:
     cut = nodes[at]
     while cut >= 0:

@@ -126,12 +126,17 @@ def run_yowasp(tool: str, arguments: Sequence[str], folder: Path, timeout: float
 
 def prepare_early(tool: str) -> None:
     """Start on the minute that a tool's first use takes, beside whatever the caller does next."""
+    start_early(lambda: _prepare(tool))
 
-    def prepare() -> None:
+
+def start_early(filling: Callable[[], object]) -> None:
+    """Fill a part of the cache on a thread that nothing waits for."""
+
+    def fill() -> None:
         with contextlib.suppress(ToolError, OSError):  # the first real use meets it again
-            _prepare(tool)
+            filling()
 
-    threading.Thread(target=prepare, daemon=True).start()
+    threading.Thread(target=fill, daemon=True).start()
 
 
 def _prepare(tool: str) -> None:

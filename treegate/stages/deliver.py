@@ -21,7 +21,7 @@ from treegate.results.bundle import Result
 from treegate.results.origin import Origin
 from treegate.results.ranking import Ranking
 from treegate.results.verification import Verification
-from treegate.sim.suite import find_simulators
+from treegate.sim.suite import prepare_simulators
 from treegate.sim.toolchain import Simulator
 from treegate.stages.check import bundle_extras, check_design, extra_names
 from treegate.stages.detect import Captures, sample_captures, table_effect
@@ -40,7 +40,7 @@ def check_ready(output: Folder, hardware: Hardware, sim: Simulator | None) -> No
     """Find out before the long steps that the folder can be written and a simulator is there."""
     check_folder(output, hardware)
     prepare_early("yosys")
-    find_simulators(sim)
+    prepare_simulators(sim)
 
 
 def check_folder(output: Folder, hardware: Hardware) -> None:
