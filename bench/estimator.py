@@ -1,10 +1,11 @@
 """Calibrate the LUT estimator, and validate it against Yosys on other data sets.
 
-    TREEGATE_DATA=FOLDER python bench/estimator.py
+    TREEGATE_DATA=FOLDER python bench/estimator.py [--only-validate TARGET...]
 
-Writes hwgen/cost/coefficients.json, and exits 1 if a target is missed.
+Writes hwgen/cost/coefficients.json unless it only validates, and exits 1 if a target is missed.
 """
 
+import argparse
 import json
 import os
 import sys
@@ -136,14 +137,22 @@ def validate(trees: Sequence[Sample], target: str) -> bool:
     return bool(close and len(rows) >= FEWEST_TREES and np.median(speed_ups) >= SPEED_UP)
 
 
-def main() -> bool:
+def write_weights() -> None:
     trees = trees_from(CALIBRATION)
     weights = {f"lut{find_target(target).lut_size}": calibrate(trees, target) for target in TARGETS}
     cost.COEFFICIENTS.write_text(json.dumps(weights, indent=2) + "\n")
     cost.weights.cache_clear()
     print(f"Calibrated on {len(trees)} trees: {weights}", flush=True)
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only-validate", nargs="+", choices=TARGETS, metavar="TARGET")
+    targets = parser.parse_args().only_validate
+    if not targets:
+        write_weights()
     trees = trees_from(VALIDATION)
-    met = [validate(trees, target) for target in TARGETS]
+    met = [validate(trees, target) for target in targets or TARGETS]
     return all(met)
 
 
