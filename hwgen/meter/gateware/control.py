@@ -13,6 +13,7 @@ from treegate.hwgen.meter.hashing import KEY_BITS
 from treegate.hwgen.meter.plan import BUS, Register
 
 _WORD_BITS, _WORD_BYTES = 32, 4
+_STEP_BITS = 5  # with a carry, they are the inputs of one LUT
 BUS_MEMBERS = {name: (In if way == "input" else Out)(width) for name, (way, width) in BUS.items()}
 
 
@@ -43,12 +44,13 @@ class Counters(wiring.Component):
         for count, event, its_turn in zip(gathered, self.events, turn, strict=False):
             m.d.sync += count.eq(Mux(its_turn, 0, count) + event)
 
-        # Each of the ring's first steps adds to one byte, or to as many bits as were gathered.
+        # Each of the ring's first steps adds to a few bits, or to as many as were gathered.
+        step_bits = max(_STEP_BITS, math.ceil(_WORD_BITS / (places - 1)))
         ring = [Signal(_WORD_BITS, name=f"ring{place}") for place in range(places)]
         carry: Value = flag(m, "due", one_of(zip(turn, gathered, strict=False)))
         start = 0
         for place, (word, following) in enumerate(zip(ring, ring[1:] + ring[:1], strict=True)):
-            end = min(start + max(8, len(carry)), _WORD_BITS)
+            end = min(start + max(step_bits, len(carry)), _WORD_BITS)
             total = (word[start:end] + carry)[: end - start + 1]
             m.d.sync += following.eq(Cat(word[:start], total[:-1], word[end:]))
             carry = flag(m, f"carry{place}", total[-1]) if end < _WORD_BITS else Const(0)

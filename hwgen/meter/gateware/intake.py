@@ -9,10 +9,10 @@ from amaranth.lib.wiring import In, Out
 from treegate.hwgen.meter import packets
 from treegate.hwgen.meter.gateware.pipeline import (
     Line,
+    count_of,
     flag,
     is_any,
     number_at,
-    one_of,
     register,
     wire,
 )
@@ -90,11 +90,9 @@ class Intake(wiring.Component):
         m.d.comb += self.closes.eq(read & (given.last | at_limit))
         m.d.comb += self.excess.eq(self.in_valid & over)
 
-        # The highest kept byte is the one with no kept byte above it.
-        lane_bits = bus_bytes.bit_length() - 1
-        highest = given.keep & ~(given.keep >> 1)
-        lane = one_of((is_it, Const(n, lane_bits + 1)) for n, is_it in enumerate(highest))
-        m.d.sync += self.last_offset.eq(Cat(lane[:lane_bits], count))
+        # The lane of a beat's last byte is the count of the bytes after its first.
+        lane = count_of(given.keep[1:], bus_bytes.bit_length() - 1)
+        m.d.sync += self.last_offset.eq(Cat(lane, count))
 
         # Each byte of a gathered beat is taken in its turn, and zeroed in the turns before it.
         turns = self.size // bus_bytes

@@ -45,6 +45,7 @@ _V6_LENGTH, _V6_NEXT_HEADER, _V6_TTL = 4, 6, 7
 _ADDRESSES = {"src": (12, 8), "dst": (16, 24)}  # in IPv4, and in IPv6
 _FRAGMENT_OFFSET_BITS = 13
 _LENGTH_BITS = 16
+_TCP_WORD = packets.TCP_FLAGS_AT // WORD_BYTES  # the one with the flags and the window
 _HALF_BYTES = 8  # of an IPv6 address
 # Clocks from the walker's last beat: to gather, to choose, to add, to saturate and to check.
 _GATHERED, _CHOSEN = 2, 4
@@ -112,8 +113,7 @@ class Parser(wiring.Component):
         has_offset = headers.ip(_V4_FRAGMENT, 2)[:_FRAGMENT_OFFSET_BITS].any()
         whole = ~either("later", has_offset, walk[_GATHERED].later)
         no_ports = register(m, "no_ports", ~(whole & is_any(protocol, (packets.TCP, packets.UDP))))
-        ports, has_ports_word = headers.transport("ports", 0)
-        options, has_options_word = headers.transport("tcp", packets.TCP_FLAGS_AT // WORD_BYTES)
+        (ports, has_ports_word), (options, has_options_word) = headers.transport()
         is_tcp = whole & (protocol == packets.TCP) & register(m, "has_tcp", has_options_word)
         no_tcp = register(m, "no_tcp", ~is_tcp)
         fields = {}
@@ -258,19 +258,32 @@ class _Headers:
     def _word(self, offset: int) -> Value:
         return number_at(self._beat.data, offset % self._size, WORD_BYTES)
 
-    def transport(self, name: str, words_in: int) -> tuple[Value, Value]:
-        """A word of the transport header, and whether the frame reaches it.
+    def transport(self) -> tuple[tuple[Value, Value], tuple[Value, Value]]:
+        """The transport header's word of ports, and TCP's word of flags and window.
 
-        For the first word that means all of it. Of a later one, absent bytes are 0.
+        Beside each is whether the frame reaches it. For the ports that means all of the word. Of
+        the other, absent bytes are 0.
         """
         m, walker, bits = self._m, self._walker, lane_bits(self._size)
-        place = (walker.walk.word + words_in)[: len(walker.walk.word)]
-        here = register(m, f"{name}_here", walker.valid & (place[bits:] == walker.index))
-        lane = register(m, f"{name}_lane", place[:bits])
-        word = register(m, name, pick(pieces(self._beat.data, WORD_BITS), lane), when=here)
-        if not words_in:
-            here &= pick(list(self._beat.keep[WORD_BYTES - 1 :: WORD_BYTES]), lane)
-        return word, self._seen(f"{name}_seen", here)
+        ports_at = walker.walk.word
+        tcp_at = (ports_at + _TCP_WORD)[: len(ports_at)]
+        ports_next, tcp_next = (at[bits:] == walker.index for at in (ports_at, tcp_at))
+        ports_here = register(m, "ports_here", walker.valid & ports_next)
+        tcp_here = register(m, "tcp_here", walker.valid & tcp_next)
+
+        # No narrow beat holds both words, so there they take turns in one multiplexer.
+        if 1 << bits <= _TCP_WORD:
+            lane = Mux(ports_next, ports_at[:bits], tcp_at[:bits])
+            ports_lane = tcp_lane = register(m, "lane", lane)
+        else:
+            ports_lane = register(m, "ports_lane", ports_at[:bits])
+            tcp_lane = register(m, "tcp_lane", tcp_at[:bits])
+        words = pieces(self._beat.data, WORD_BITS)
+        ports = register(m, "ports", pick(words, ports_lane), when=ports_here)
+        tcp = register(m, "tcp", pick(words, tcp_lane), when=tcp_here)
+        is_whole = pick(list(self._beat.keep[WORD_BYTES - 1 :: WORD_BYTES]), ports_lane)
+        has_ports = self._seen("ports_seen", ports_here & is_whole)
+        return (ports, has_ports), (tcp, self._seen("tcp_seen", tcp_here))
 
     def _seen(self, name: str, now: Value) -> Value:
         """Whether `now` held in any beat of the frame."""

@@ -96,6 +96,19 @@ def pick(choices: Sequence[Value], index: Value) -> Value:
     return choices[0]
 
 
+def count_of(run: Value, bits: int) -> Value:
+    """How many bits of `run` are set, where those are its lowest ones. The count has `bits`."""
+    # The count is n or more if `reaches[n]`. Bit k of a number is set in stretches of 2^k numbers.
+    reaches = [Const(1), *run, *[Const(0)] * (1 << bits)]
+    return Cat(
+        Cat(
+            reaches[start] & ~reaches[start + stretch]
+            for start in range(stretch, len(run) + 1, 2 * stretch)
+        ).any()
+        for stretch in (1 << bit for bit in range(bits))
+    )
+
+
 def pieces(value: Value, bits: int) -> list[Value]:
     """`value` cut into so many bits, lowest first. The last may have fewer."""
     return [value[start : start + bits] for start in range(0, len(value), bits)]

@@ -13,6 +13,7 @@ from treegate.hwgen.meter.gateware.pipeline import (
     Line,
     PacketLine,
     block_ram,
+    count_of,
     pick,
     register,
     slow_sum,
@@ -222,14 +223,7 @@ def _encode(m: Module, code: Code, field: Value) -> Value:
     if not code.intervals:
         return Value.cast(register(m, f"{code.name}_field", saturate(field, code.stored_bits)))
     above = register(m, f"{code.name}_above", Cat(field > bound for bound in code.intervals))
-    # The field is in interval n or a later one if `reaches[n]`. Bit k of n is set in runs of 2^k.
-    reaches = [Const(1), *above, *[Const(0)] * (1 << code.stored_bits)]
-    return Cat(
-        Cat(
-            reaches[start] & ~reaches[start + run] for start in range(run, len(above) + 1, 2 * run)
-        ).any()
-        for run in (1 << bit for bit in range(code.stored_bits))
-    )
+    return count_of(above, code.stored_bits)
 
 
 def _fold(code: Code, old: Value, operand: Value) -> Value:

@@ -1,5 +1,6 @@
 """The half of the flow table that says which slot is whose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,10 @@ from amaranth.lib.wiring import In, Out
 from treegate.hwgen.meter.gateware.pipeline import (
     Line,
     block_ram,
-    flag,
     is_above,
     one_of,
+    pick,
+    pieces,
     register,
     slow_sum,
     sum_latency,
@@ -27,27 +29,46 @@ _WAY_BITS = (WAYS - 1).bit_length()
 _HELD, _COMPARED = 2, 3
 # What one way's tag says of a packet. A slot that is not `alive` is free.
 _FINDING = data.StructLayout({"alive": 1, "matches": 1, "established": 1})
+_EQUATED_BITS = 3  # of each of two values, by one LUT
+
+# Gives a named piece of a test, a clock later or at once.
+type _Hold = Callable[[str, Value], Value]
 
 
 @dataclass(frozen=True)
 class _Window:
     """The stamps that are alive: from `oldest` to `newest`, perhaps through 0.
 
-    It is so short that, above their `low_bits`, all its stamps equal one of its ends.
+    It is so short that, above their `low_bits`, all its stamps equal one of its ends. It is `split`
+    if the two ends differ there. That is None if they always do.
     """
 
     oldest: Value
     newest: Value
+    split: Value | None
     low_bits: int
 
-    def holds(self, stamp: Value) -> Value:
+    def holds(self, stamp: Value, empty: Value, hold: _Hold) -> Value:
+        """Whether a slot with this stamp is alive."""
         if not len(stamp):
-            return Const(1)
+            return ~hold("empty", empty)
         low, high = slice(self.low_bits), slice(self.low_bits, None)
-        near_oldest, near_newest = (stamp[high] == end[high] for end in (self.oldest, self.newest))
-        too_old = near_oldest & is_above(self.oldest[low], stamp[low])
-        too_new = near_newest & is_above(stamp[low], self.newest[low])
-        return (near_oldest | near_newest) & ~too_old & ~too_new
+        not_older = hold("not_older", Mux(empty, 0, ~is_above(self.oldest[low], stamp[low])))
+        not_newer = hold("not_newer", Mux(empty, 0, ~is_above(stamp[low], self.newest[low])))
+        from_oldest = not_older & _equal("near_oldest", stamp[high], self.oldest[high], hold)
+        to_newest = not_newer & _equal("near_newest", stamp[high], self.newest[high], hold)
+        if self.split is None:
+            return from_oldest | to_newest
+        return Mux(hold("split", self.split), from_oldest | to_newest, from_oldest & to_newest)
+
+
+def _equal(name: str, one: Value, other: Value, hold: _Hold) -> Value:
+    pairs = zip(pieces(one, _EQUATED_BITS), pieces(other, _EQUATED_BITS), strict=True)
+    return hold(name, Cat(mine == theirs for mine, theirs in pairs)).all()
+
+
+def _at_once(name: str, part: Value) -> Value:
+    return part
 
 
 class Tags(wiring.Component):
@@ -66,7 +87,7 @@ class Tags(wiring.Component):
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._written = self.latency_of(plan) - 1
+        self._written = self.reach_of(plan)
         self._forwards = plan.spacing <= self._written
         self.stamp_lead = sum_latency(plan.slot.stamp_bits)
         super().__init__(
@@ -83,10 +104,15 @@ class Tags(wiring.Component):
         )
 
     @staticmethod
+    def reach_of(plan: Plan) -> int:
+        """The clocks from a tag's reading to its writing: a packet that follows another by no more
+        needs forwarding. That takes a clock of its own, which a narrow bus is spared."""
+        plain = _COMPARED + 1
+        return plain + (plan.spacing <= plain)
+
+    @staticmethod
     def latency_of(plan: Plan) -> int:
-        """Forwarding takes a clock of its own, which a narrow bus is spared."""
-        plain = _COMPARED + 2
-        return plain + (plan.spacing < plain)
+        return Tags.reach_of(plan) + 2
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -100,17 +126,15 @@ class Tags(wiring.Component):
         chosen, known = Signal(WAYS, name="chosen"), Signal(name="was_known", reset_less=True)
 
         layout = {"fingerprint": FINGERPRINT_BITS, "stamp": len(self.stamp)}
-        tag = data.StructLayout(layout | {"established": 1, "used": 1})
-        new = Cat(fingerprint[written], stamp[written], known, ~sweeping[written])
+        tag = data.StructLayout(layout | {"established": 1, "empty": 1})
+        new = Cat(fingerprint[written], stamp[written], known, sweeping[written])
         findings = []
         for way, row in enumerate(rows):
             write, read = block_ram(m, f"way{way}", tag.size, plan.row_bits)
             m.d.comb += [write.addr.eq(row[written]), write.data.eq(new), write.en.eq(chosen[way])]
             m.d.comb += read.addr.eq(row[0])
             old = tag(register(m, f"tag{way}", read.data))
-            alive = old.used & window.holds(old.stamp)
-            finding = Cat(alive, old.fingerprint == fingerprint[_HELD], old.established)
-            findings.append(register(m, f"finding{way}", finding))
+            findings.append(self._finding(m, way, old, fingerprint[_HELD], window))
 
         if self._forwards:
             findings = self._forward(m, findings, rows, fingerprint, stamp, window, chosen, known)
@@ -118,23 +142,47 @@ class Tags(wiring.Component):
         with m.If(sweeping[written - 1]):
             m.d.sync += chosen.eq(-1)
 
-        numbers = (Cat(row[written], Const(way, _WAY_BITS)) for way, row in enumerate(rows))
+        # The ways' rows share their bits, so a way's number picks its row with few LUTs.
+        numbers = (Const(way, _WAY_BITS) for way in range(WAYS))
+        its_way = register(m, "its_way", one_of(zip(chosen, numbers, strict=True)))
+        its_row = pick([row[written + 1] for row in rows], its_way)
         m.d.comb += [
-            self.tracked.eq(flag(m, "has_slot", valid[written] & chosen.any())),
-            self.known.eq(register(m, "had_slot", known)),
-            self.slot.eq(register(m, "number", one_of(zip(chosen, numbers, strict=True)))),
+            self.tracked.eq(Line(m, "has_slot", valid[written] & chosen.any(), flags=True)[2]),
+            self.known.eq(Line(m, "had_slot", known)[2]),
+            self.slot.eq(register(m, "number", Cat(its_row, its_way))),
         ]
         return m
+
+    def _finding(self, m: Module, way: int, tag: Any, fingerprint: Value, window: _Window) -> Value:
+        """What a tag says of a packet, a clock later.
+
+        With the register in the middle of the tests, each piece before it fills one LUT. Forwarding
+        has no time to join the pieces, so there the register comes last.
+        """
+
+        def held(name: str, part: Value) -> Value:
+            return Value.cast(register(m, f"{name}{way}", part))
+
+        hold = _at_once if self._forwards else held
+        finding = Cat(
+            window.holds(tag.stamp, tag.empty, hold),
+            _equal("matches", tag.fingerprint, fingerprint, hold),
+            hold("established", tag.established),
+        )
+        return held("finding", finding) if self._forwards else wire(m, f"finding{way}", finding)
 
     def _window(self, m: Module) -> _Window:
         """The stamps that are alive for a packet, at `_HELD`. Time may step back by a tick."""
         bits, ticks = len(self.stamp), self._plan.slot.idle_ticks
         if not bits:
-            return _Window(self.stamp, self.stamp, 0)
+            return _Window(self.stamp, self.stamp, None, 0)
         oldest = slow_sum(m, "oldest", self.stamp, Const(-ticks % (1 << bits), bits))
         newest = slow_sum(m, "newest", self.stamp, Const(1, bits))
         ends = Line(m, "window", Cat(oldest[:-1], newest[:-1]))[_HELD]
-        return _Window(ends[:bits], ends[bits:], ticks.bit_length())
+        low_bits, split = ticks.bit_length(), None
+        if ticks + 1 < 1 << low_bits:
+            split = Line(m, "split", oldest[low_bits] ^ newest[low_bits])[_HELD]
+        return _Window(ends[:bits], ends[bits:], split, low_bits)
 
     def _forward(
         self,
@@ -153,7 +201,8 @@ class Tags(wiring.Component):
         def after(distance: int, findings: list[Value], late: int) -> list[Value]:
             """Allow for the packet `distance` clocks ahead, `late` clocks after `_COMPARED`."""
             ahead, ago = _HELD + distance, _COMPARED + late + distance - self._written
-            pair = Cat(window.holds(stamp[ahead]), fingerprint[ahead] == fingerprint[_HELD])
+            alive = window.holds(stamp[ahead], Const(0), _at_once)
+            pair = Cat(alive, fingerprint[ahead] == fingerprint[_HELD])
             theirs = Cat(Line(m, f"pair{distance}", pair)[1 + late], past_known[ago])
             same_rows = Cat(row[ahead] == row[_HELD] for row in rows)
             replaced = Line(m, f"same_rows{distance}", same_rows)[1 + late] & past_chosen[ago]
