@@ -9,11 +9,11 @@ from pathlib import Path
 
 from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.handoff.detector import (
+    LONG_TESTS,
     QUICK_TESTS,
     Test,
     bench_verilog,
     directed_script,
-    every_corner,
     new_script,
     script_name,
 )
@@ -73,7 +73,7 @@ def replay(
             player = Player(design, tool, timeout)
         except DesignFaultError as fault:
             return [Check(_name(tool), "compile_detector", fault=str(fault))]
-        checks = player.directed([*QUICK_TESTS, *([] if is_slow else [every_corner]), *loads])
+        checks = player.directed([*QUICK_TESTS, *(() if is_slow else LONG_TESTS), *loads])
         if first and all(check.fault is None for check in checks):
             checks.append(player.with_pauses(first[0][1].head(PAUSED_FRAMES)))
             checks += [] if is_slow else [player.captures(chain(first, batches))]

@@ -22,6 +22,7 @@ from treegate.hwgen.meter.plan import (
     Plan,
     Register,
 )
+from treegate.hwgen.meter.rivals import Rivals
 from treegate.hwgen.model.interface import Interface
 
 #: Adds one test to a script, short of its report.
@@ -136,19 +137,33 @@ def frames_after_reset(script: Script, traffic: Traffic) -> None:
 
 
 def every_corner(script: Script, traffic: Traffic) -> None:
-    """Too long for a slow simulator: every cut of every header, a full table and a full queue."""
+    """Too long for a slow simulator: every cut of every header, long frames and a full queue."""
     script.pace()
+    script.send(traffic.cut_transports(), ones_past_end=True)
     script.send(traffic.header_forms(every_cut=True))
     script.send(traffic.oddities(300))
     script.send(traffic.conversations(300))
     for flows in (2, 3, 12):
         script.send(traffic.crowd(flows, 500))
     script.send(traffic.giants())
-    script.send(traffic.full_rows())
+    script.send(traffic.offloaded())
+    script.send(traffic.close_ends())
     script.pace(stalls=1)
     for _ in range(2):
         script.send(traffic.giants())
         script.send(traffic.conversations(30))
 
 
+def rival_flows(script: Script, traffic: Traffic) -> None:
+    """As long: each of the table's choices, in every way."""
+    rivals = Rivals(traffic)
+    script.pace()
+    script.reset()
+    script.send(rivals.replacements())
+    script.send(rivals.near_misses())
+    script.send(rivals.ageing())
+    script.send(rivals.doubles())
+
+
 QUICK_TESTS: tuple[Test, ...] = (frames_at_full_rate, frames_with_pauses, frames_after_reset)
+LONG_TESTS: tuple[Test, ...] = (every_corner, rival_flows)

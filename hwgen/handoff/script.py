@@ -65,9 +65,9 @@ class Script:
         self._lines = []
         return octets.hex("\n", self._line.itemsize) + "\n"
 
-    def send(self, frames: Frames) -> None:
+    def send(self, frames: Frames, ones_past_end: bool = False) -> None:
         """Send frames as they were captured, less any of no bytes. Bytes past a frame's end are
-        noise, and so is the time on each beat but its first."""
+        noise or all ones. The time on each beat but its first is noise."""
         width, sizes = self._plan.bus_bytes, np.diff(frames.bounds)
         sizes, times = sizes[sizes > 0], frames.time[sizes > 0]
         frames = Frames(frames.data, np.unique(frames.bounds), sizes, times)
@@ -89,6 +89,8 @@ class Script:
         left = np.repeat(sizes + firsts * width, beats) - np.arange(len(lines)) * width
         kept = np.arange(width) < left[:, None]
         octets = self._noise.integers(256, size=kept.shape, dtype=np.uint8)
+        if ones_past_end:
+            octets[:] = 0xFF
         octets[kept] = frames.data[frames.bounds[0] : frames.bounds[-1]]
         lines["keep"] = np.packbits(kept, axis=1, bitorder="little")[:, ::-1]
         lines["data"] = octets[:, ::-1]

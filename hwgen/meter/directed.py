@@ -2,26 +2,29 @@
 
 import random
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from treegate.hwgen.meter import packets
 from treegate.hwgen.meter.features import SERVICE_FIELDS
 from treegate.hwgen.meter.frames import Frames
-from treegate.hwgen.meter.hashing import WAYS, hash_packets
+from treegate.hwgen.meter.hashing import HALF_END_BITS, WORD_BITS, end_of
+from treegate.hwgen.meter.limits import BUS_WIDTHS
 from treegate.hwgen.meter.packets import DESTINATION, FRAGMENT, HOP_BY_HOP, ROUTING, TCP, UDP
 from treegate.hwgen.meter.plan import MAX_FRAME_BYTES, Plan
-from treegate.hwgen.meter.slot import TIME_BITS
+from treegate.hwgen.meter.slot import FINGERPRINT_BITS, TIME_BITS
 
 _ICMP = 1
+_MOST_OPTIONS = 10  # words in an IPv4 header
+_UNIT_BITS = 64  # in which an IPv6 extension header counts its length
 _SERVICE_EDGES = (0, 1, 1023, 1024)
 _TRANSPORT = struct.Struct("!HH8xBBH")  # TCP's header, as far as its window
-_SMALL_POOL, _LARGE_POOL = 1 << 14, 1 << 19
+# Offloaded frames: a size that holds any of their headers, and the sizes that take in each version
+# after each number of tags. Those at the model's bounds are limited, to save time.
+_WHOLE_BYTES, _LEAST_SIZES = 80, 6
+_LONGEST_AT_BOUND, _MOST_AT_BOUNDS = 1600, 32
 # Chains of IPv6 extension headers, each a protocol and a length in units of 8 bytes: the usual
 # ones, the longest that is followed, one that is too long, and one with a header too many.
 _CHAINS = (
@@ -86,7 +89,7 @@ class Traffic:
     """
 
     def __init__(self, plan: Plan, seed: int = 0) -> None:
-        self._plan, self._chance = plan, random.Random(seed)
+        self.plan, self._chance = plan, random.Random(seed)
         self._now = (1 << TIME_BITS) - 1000  # so that time wraps at once
         self._values: dict[str, list[int]] = {}
         for code in plan.slot.codes:
@@ -112,6 +115,22 @@ class Traffic:
             frames.append(bytes(replace(self._varied(flow), fragment_offset=self._offset())))
         return self._timed(frames)
 
+    def cut_transports(self) -> Frames:
+        """TCP headers at each word of a beat, which end before their flags or a byte of their
+        window. Each flow has only such a frame each way, so nothing hides what was read there."""
+        forms: list[dict[str, Any]] = [
+            {"option_words": words} for words in range(_MOST_OPTIONS + 1)
+        ]
+        forms += [
+            {"chain": ((DESTINATION, units),), "tags": packets.VLAN_TYPES[:tags]}
+            for units, tags in product(range(1, max(BUS_WIDTHS) // _UNIT_BITS + 1), (0, 1))
+        ]
+        frames = []
+        for form, absent in product(forms, range(1, _TRANSPORT.size - packets.TCP_FLAGS_AT + 1)):
+            flow = replace(self._flow(ipv6="chain" in form), protocol=TCP, **form)
+            frames += [bytes(self._varied(packet))[:-absent] for packet in (flow, flow.reply)]
+        return self._timed(frames)
+
     def oddities(self, count: int) -> Frames:
         """Runts, frames with a damaged header byte, and lengths that are too small or left at 0."""
         chance, frames = self._chance, []
@@ -134,6 +153,28 @@ class Traffic:
         longest = replace(self._flow(ipv6=True), length=packets.MAX_LENGTH + 9)
         return self._timed([*frames, bytes(empty), bytes(longest)])
 
+    def offloaded(self) -> Frames:
+        """Frames whose IP length is 0, so that their own counts. They end at each byte of a beat,
+        on both sides of each power of two, and on both sides of the model's bounds."""
+        sizes = [*range(_WHOLE_BYTES, _WHOLE_BYTES + max(self.plan.bus_bytes, _LEAST_SIZES))]
+        powers = (
+            1 << bit for bit in range(_WHOLE_BYTES.bit_length(), MAX_FRAME_BYTES.bit_length())
+        )
+        sizes += [power + step for power in powers for step in (0, 1)]
+        frames = [self._offloaded(n).ljust(size) for n, size in enumerate(sizes)]
+
+        lengths = sorted({n for n in self._values.get("length", ()) if n < _LONGEST_AT_BOUND})
+        for length in self._chance.sample(lengths, min(len(lengths), _MOST_AT_BOUNDS)):
+            size = packets.ETHERNET_BYTES + length
+            frames.append(self._offloaded(0).ljust(size)[:size])
+        return self._timed(frames)
+
+    def _offloaded(self, number: int) -> bytes:
+        """A new flow's headers with a length of 0. Each number has the next tags and version."""
+        tags = packets.VLAN_TYPES[: number % (packets.MAX_VLANS + 1)]
+        flow = self._varied(self._flow(ipv6=number % 2 == 1))
+        return bytes(replace(flow, tags=tags, length=0))
+
     def giants(self) -> Frames:
         """The longest frame and a longer one, each with a run of runts that must wait for it."""
         offloaded = bytes(replace(self._flow(), length=0))
@@ -147,62 +188,46 @@ class Traffic:
         while flows > 0:
             group = [self._flow(ipv6=chance.random() < 0.2) for _ in range(chance.randint(1, 3))]
             flows -= len(group)
-            frames += self._mingled(group, len(group) * min(self._plan.slot.packets + 2, 20))
+            frames += self.mingled(group, len(group) * min(self.plan.slot.packets + 2, 20))
         return self._timed(frames)
 
     def crowd(self, flows: int, count: int) -> Frames:
         """`count` packets of flows that compete for the same rows, at times that let them age, and
         that now and then step back."""
-        pool, rows = self._pool(_SMALL_POOL)
-        shared = (rows == rows[0]).sum(axis=1)
-        group = [pool(number) for number in np.argsort(-shared, kind="stable")[:flows]]
-        slot = self._plan.slot
+        chance = self._chance
+        rows = chance.getrandbits(WORD_BITS)
+        nearby = (rows ^ chance.getrandbits(1) << chance.randrange(WORD_BITS) for _ in range(flows))
+        group = [
+            self.flow_of(near << FINGERPRINT_BITS | chance.getrandbits(FINGERPRINT_BITS))
+            for near in nearby
+        ]
+        slot = self.plan.slot
         tick, idle = 1 << slot.tick_bits, slot.idle_ticks << slot.tick_bits
         jumps = (-tick, -2 * tick, tick, idle // 2, idle, idle + tick, (1 << TIME_BITS) - tick)
-        return self._timed(self._mingled(group, count), jumps)
+        return self._timed(self.mingled(group, count), jumps)
 
-    def full_rows(self) -> Frames:
-        """Flows whose slots are taken in every way, so that some replace others and some find none.
+    def close_ends(self) -> Frames:
+        """Flows whose direction is hard to tell: their mixed ends first differ at each bit in turn,
+        and every lower bit says the opposite, or the same."""
+        chance, frames = self._chance, []
+        for bit, opposite in product(range(HALF_END_BITS), (True, False)):
+            shared = chance.getrandbits(HALF_END_BITS) >> bit + 1 << bit + 1
+            lower = (1 << bit) - 1
+            above, below = (1 << bit, lower) if opposite else (1 << bit | lower, 0)
+            one, other = (
+                end_of(chance.getrandbits(HALF_END_BITS) << HALF_END_BITS | shared | low)
+                for low in (above, below)
+            )
+            flow = Packet((one, other))
+            frames += [bytes(self._varied(packet)) for packet in (flow, flow.reply) * 2]
+        return self._timed(frames)
 
-        A flow comes to a way only if its rows in the ways before are taken. So filling one flow's
-        rows takes up to 255 rivals, however large the table is.
-        """
-        pool, rows = self._pool(min(self._plan.slots * 2, _LARGE_POOL))
-        unused, taken = np.ones(len(rows), bool), set[tuple[int, int]]()
+    def flow_of(self, digest: int) -> Packet:
+        """A flow with this digest under the key 0: its fingerprint, below the bits of its rows."""
+        return Packet((end_of(digest ^ UDP), end_of(0)), UDP)
 
-        def rivals(number: int, ways: int) -> Iterator[Packet]:
-            """The flows that take a flow's rows in the first `ways`, in the order of sending."""
-            unused[number] = False
-            for way, row in enumerate(rows[number, :ways].tolist()):
-                if (way, row) not in taken:
-                    for rival in np.flatnonzero(unused & (rows[:, way] == row))[:1].tolist():
-                        yield from rivals(rival, way)
-                        taken.add((way, row))
-                        yield pool(rival)
-
-        frames = []
-        for established in (1, 0.5, 0):
-            number = int(unused.argmax())
-            group = [*rivals(number, WAYS)]
-            for flow in group:
-                frames += self._mingled([flow], 1 + (self._chance.random() < established))
-            frames += self._mingled([pool(number), *group[-2:]], 4 * WAYS)
-        return Frames.of(frames, [self._now] * len(frames))
-
-    def _pool(self, size: int) -> tuple[Callable[[int], Packet], NDArray[np.uint32]]:
-        """Many flows, by number, and their rows under the key 0."""
-        flow = replace(self._flow(), protocol=UDP)
-        parsed = packets.parse(Frames.of([bytes(flow)], [0])).repeat(size)
-        sources = np.random.default_rng(self._chance.getrandbits(32)).integers(1 << 32, size=size)
-        parsed["src_low"] = sources
-        (_, port), destination = flow.ends
-
-        def numbered(number: int) -> Packet:
-            return replace(flow, ends=((int(sources[number]).to_bytes(4), port), destination))
-
-        return numbered, hash_packets(parsed, self._plan.row_bits).rows
-
-    def _mingled(self, group: Sequence[Packet], count: int) -> list[bytes]:
+    def mingled(self, group: Sequence[Packet], count: int) -> list[bytes]:
+        """`count` frames of these flows, with other values each, and in either direction."""
         chosen = (self._varied(flow) for flow in self._chance.choices(group, k=count))
         return [bytes(flow.reply if self._chance.random() < 0.4 else flow) for flow in chosen]
 
@@ -239,7 +264,7 @@ class Traffic:
 
     def _timed(self, frames: list[bytes], jumps: Sequence[int] = ()) -> Frames:
         def times() -> Iterator[int]:
-            short_bits = max(self._plan.slot.tick_bits - 10, 1)
+            short_bits = max(self.plan.slot.tick_bits - 10, 1)
             for _ in frames:
                 jump = jumps and self._chance.random() < 0.1
                 self._now += self._chance.choice(jumps) if jump else self._value("iat", short_bits)

@@ -111,6 +111,16 @@ def _mixed(packets: Packets, side: str, is_ipv6: NDArray[np.bool_], key: int) ->
     return left.astype(np.uint64) << HALF_END_BITS | right
 
 
+def end_of(mixed: int) -> tuple[bytes, int]:
+    """Step 2 backward: the IPv4 address and the port that the key 0 mixes into this value."""
+    left, right = divmod(mixed, 1 << HALF_END_BITS)
+    for _ in range(END_ROUNDS):
+        left, right = feistel(right, left, HALF_END_BITS), left
+    end = ((left << HALF_END_BITS | right) ^ KEY_MASK) % (1 << END_BITS)
+    address, port = divmod(end, 1 << PORT_BITS)
+    return address.to_bytes(WORD_BITS // 8), port
+
+
 def _folded(half: NDArray[np.uint64], key: int) -> Word:
     key_high, key_low = divmod(key, 1 << WORD_BITS)
     left = _low(half, WORD_BITS)
