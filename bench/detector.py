@@ -3,18 +3,16 @@
     python bench/detector.py cost CAPTURES [-k 6] [--timing]
     python bench/detector.py table
     python bench/detector.py collisions
-    python bench/detector.py mutants [--mutants 60]
+    python bench/detector.py mutants [--mutants 60] [--seed 0]
 
 `cost` builds from labelled captures, and sets the detector beside the same one at full widths. LUTs
 are counted on xc7, and clock rates are routed on an ECP5. `table` loads and floods the twin.
 `collisions` looks for the pairs of flows that share a slot under the most keys.
 `mutants` changes one operator of the parser or the table, and replays the directed frames.
-Exits 1 if a target is missed.
+Exits 1 if a target is missed, or a mutant that those frames miss is shown to be wrong.
 """
 
 import argparse
-import random
-import re
 import sys
 import tempfile
 from dataclasses import replace
@@ -22,9 +20,9 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from detector_mutants import mutants
 
 import treegate
-from treegate.hwgen.bundle.design import Design
 from treegate.hwgen.cost.synthesis import count_cells
 from treegate.hwgen.cost.targets import TARGETS
 from treegate.hwgen.cost.timing import clock_rate
@@ -33,16 +31,13 @@ from treegate.hwgen.meter.hashing import hash_packets
 from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.meter.slot import Slot
 from treegate.hwgen.meter.twin import Twin
-from treegate.sim import toolchain
-from treegate.sim.replay import replay
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.detectors import checksum_detector, flows_of
+from support.detectors import flows_of
 
 TOP = "classifier_detector"
 MOST_LUTS, MOST_SLOT_BITS, LEAST_MHZ = 1500, 60, 156.25
 MOST_WITHOUT_SLOT, LEAST_KEPT = 0.01, 0.99
-SWAPS = {" & ": " | ", " | ": " & ", " ^ ": " | ", " == ": " != ", " + ": " - "}
 
 
 def cost(captures: Path, k: int, timing: bool) -> bool:
@@ -141,28 +136,6 @@ def collisions() -> bool:
     return True
 
 
-def mutants(count: int) -> bool:
-    """A mutant that is not caught is printed, since it may behave just as the original does."""
-    chance, tool = random.Random(0), toolchain.verilator()
-    names = ("protocol", "bytes", "bwd_min_length", "fwd_max_window", "bwd_psh", "fwd_max_ttl")
-    for bus in (64, 512):
-        design: Design = checksum_detector(bus, names=names)
-        text = design.modules[TOP]
-        start, end = text.index("// Intake"), text.index("// Fold the packet")
-        pattern = re.compile("|".join(map(re.escape, SWAPS)))
-        caught = 0
-        for site in chance.sample(list(pattern.finditer(text, start, end)), count // 2):
-            mutant = text[: site.start()] + SWAPS[site[0]] + text[site.end() :]
-            if all(c.passed for c in replay(design.with_module(TOP, mutant), [tool], [], 300)):
-                line = text.rfind("\n", 0, site.start()) + 1
-                marked = f"{text[line : site.start()]} <<{site[0]}>> "
-                print("not caught:", (marked + text[site.end() :].partition("\n")[0]).strip())
-            else:
-                caught += 1
-        print(f"{bus} bits: {caught} of {count // 2} mutants caught", flush=True)
-    return True
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     jobs = parser.add_subparsers(required=True)
@@ -172,5 +145,6 @@ if __name__ == "__main__":
     jobs.choices["cost"].add_argument("-k", type=int, default=6)
     jobs.choices["cost"].add_argument("--timing", action="store_true")
     jobs.choices["mutants"].add_argument("--mutants", dest="count", type=int, default=60)
+    jobs.choices["mutants"].add_argument("--seed", type=int, default=0)
     arguments = vars(parser.parse_args())
     sys.exit(not arguments.pop("job")(**arguments))
