@@ -58,14 +58,16 @@ class Budget:
         self._mapped: dict[bytes, int] = {}
         self._counted: dict[bytes, int] = {}
         self._ratios: list[float] = []
+        # A single tree may start too large, since it can be trimmed. Several cannot.
+        self._daring = 0.5 if len(first.committee.members) == 1 else -0.5
         self._map(first)
 
     @property
     def aim(self) -> float:
         """The estimated size at which a tree has a fair chance to fit."""
         ratios = self._ratios[-_REMEMBERED:]
-        lucky = self._room + _SCATTER * math.sqrt(self._room) / 2
-        return (lucky + _PADDING) * len(ratios) / sum(ratios)
+        mapped = self._room + self._daring * _SCATTER * math.sqrt(self._room)
+        return (mapped + _PADDING) * len(ratios) / sum(ratios)
 
     def offer(self, candidates: Iterable[Candidate]) -> None:
         """Find the best of these that maps within the budget, trimming those that are too large."""

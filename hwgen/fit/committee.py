@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from treegate.hwgen.cost.model import vote_bit_luts
 from treegate.hwgen.fit.kernels import Indices, Nodes, Problem, count_uses, verdicts
 from treegate.hwgen.fit.search import ONE_LEAF, all_rows, improve
 
@@ -13,7 +14,7 @@ Kind = Literal["tree", "forest", "boosted"]
 
 USUAL_SIZE: dict[Kind, int] = {"tree": 1, "forest": 3, "boosted": 5}
 _LEARNING_RATE = 0.5
-_MOST_VOTE_BITS = 16
+_MOST_VOTE_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,22 @@ class Committee:
                 weights = weights.copy()
                 weights[wrong] *= np.exp(_LEARNING_RATE * votes[-1])
                 weights *= problem.weights.sum() / weights.sum()
-        return Committee(self.kind, tuple(members), tuple(votes))._with_whole_votes(problem, rows)
+        committee = Committee(self.kind, tuple(members), tuple(votes))
+        return committee._with_whole_votes(problem, rows, price)
 
-    def _with_whole_votes(self, problem: Problem, rows: Indices) -> Committee:
-        """Votes in the fewest bits that change no row's verdict."""
+    def _with_whole_votes(self, problem: Problem, rows: Indices, price: float) -> Committee:
+        """Votes in as many bits as pay for their adders."""
         if self.kind != "boosted":
             return self
-        wanted, shares = self.verdicts(problem, rows), np.array(self.votes) / max(self.votes)
-        for bits in range(1, _MOST_VOTE_BITS + 1):
-            whole = Committee(self.kind, self.members, tuple(np.round(shares * ((1 << bits) - 1))))
-            if np.array_equal(whole.verdicts(problem, rows), wanted):
-                break
-        return whole
+        given = np.unique(self.nodes[self.nodes < 0])
+        bit_price = price * vote_bit_luts(len(self.members), len(given))
+        shares = np.array(self.votes) / max(self.votes)
+
+        def rounded(bits: int) -> Committee:
+            return Committee(self.kind, self.members, tuple(np.round(shares * ((1 << bits) - 1))))
+
+        def loss(bits: int) -> float:
+            wrong = rounded(bits).verdicts(problem, rows) != problem.labels[rows]
+            return float(problem.weights[rows] @ wrong + bit_price * bits)
+
+        return rounded(min(range(1, _MOST_VOTE_BITS + 1), key=loss))

@@ -3,6 +3,7 @@ import pytest
 
 from treegate import LutTreeClassifier
 from treegate.hwgen.fit.binning import bin_rows
+from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.kernels import count_uses, subtree_ends, verdicts
 from treegate.hwgen.fit.search import ONE_LEAF, all_rows, estimated_luts, improve, trim
 
@@ -61,3 +62,11 @@ def test_the_slow_count_decides_where_the_quick_one_is_far_off():
     counts = {"count_luts": lambda trees: 2 * leaves(trees) + 5, "map_luts": leaves}
     lean = LutTreeClassifier(max_luts=25, effort=0.1, **counts).fit(*diagonal())
     assert 9 <= lean.model_.get_n_leaves() <= 10
+
+
+def test_boosted_votes_take_only_the_bits_that_pay():
+    X, _ = diagonal()
+    problem = bin_rows(X, (X.sum(axis=1) // 64).astype(np.intp), np.ones(len(X)), 8).problem
+    start, random = Committee.of_leaves("boosted", 5), np.random.default_rng(0)
+    dear = start.improved(problem, 20.0, 0, random)
+    assert dear.tests_anything and max(dear.votes) == 1
