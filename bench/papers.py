@@ -19,6 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 from treegate import compare
 from treegate.api.workers import workers
 from treegate.flows import load
+from treegate.flows.pairs import pair_as_real
 from treegate.results.comparison import METRICS
 from treegate.stages.compare import held_out_rows
 from treegate.stages.rank import selector_for
@@ -77,6 +78,9 @@ def paper_a(data):
     )
     names = np.array([feature.name for feature in dataset.features])
     rows, test = dataset.sample(), held_out_rows(dataset)
+    for part in (rows, test):  # the paper reads this pair of codes as one real number
+        pairs = part.X[:, names.tolist().index("L7_PROTO")]
+        pairs[:] = list(map(pair_as_real, pairs))
     selector = (
         selector_for("ensemble", dataset.features, dataset.seed)
         .set_params(k=1)
