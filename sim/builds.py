@@ -40,7 +40,9 @@ _CXX_FLAGS = (
     *("-std=gnu++17", "-w", "-pipe", "-pthread", "-fcf-protection=none"),
     *("-DVERILATOR=1", "-DVM_VPI=1"),
 )
-_QUICK, _COCOTB_RUNTIME = "-O0", ("verilated_vpi", "verilated_dpi")
+_QUICK = "-O0"
+_LEVELS = {False: _QUICK, True: "-O1"}  # by whether a program is to be optimized
+_COCOTB_RUNTIME = ("verilated_vpi", "verilated_dpi")
 _HEADERS = ("verilated.h", "verilated_vpi.h", "verilated_dpi.h")
 
 
@@ -117,15 +119,15 @@ def prepare_runtime_early(tool: Verilator) -> None:
 
 def verilator_loop(design: Design, tool: Verilator, timeout: float, optimize: bool) -> Path:
     """The program in `loop.cpp`. Optimizing takes longer than it saves on few flows."""
-    recipe = _Recipe(
-        Path(__file__).with_name("loop.cpp").read_text(), "-O1" if optimize else _QUICK
-    )
+    recipe = _Recipe(Path(__file__).with_name("loop.cpp").read_text(), _LEVELS[optimize])
     return _verilated(_sources(design, "loop.v", False), _top(design), tool, recipe, timeout)
 
 
-def verilator_program(files: Mapping[str, str], top: str, tool: Verilator, timeout: float) -> Path:
+def verilator_program(
+    files: Mapping[str, str], top: str, tool: Verilator, timeout: float, optimize: bool = False
+) -> Path:
     """A program that turns the clock `aclk` of a test bench until the bench finishes."""
-    recipe = _Recipe(Path(__file__).with_name("clock.cpp").read_text(), _QUICK)
+    recipe = _Recipe(Path(__file__).with_name("clock.cpp").read_text(), _LEVELS[optimize])
     return _verilated(files, top, tool, recipe, timeout)
 
 

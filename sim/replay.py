@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
@@ -25,6 +26,7 @@ from treegate.hwgen.meter.gateware.verilog import detector_name
 from treegate.sim.builds import DesignFaultError, icarus_program, run_design, verilator_program
 from treegate.sim.checks import Check
 from treegate.sim.reload import small_design
+from treegate.sim.suite import side_by_side
 from treegate.sim.toolchain import Icarus, Verilator, environment
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ CAPTURES = "captures"
 PAUSED_FRAMES = 200
 # A script is played and a new one begun, after a reset, once it is this long.
 _SCRIPT_BYTES = 1 << 26
+# For a script of this many lines, optimizing the bench saves more time than it takes.
+_OPTIMIZED_LINES = 1_000_000
 _REPORT = re.compile(r"(\d+) frames, (\d+) wrong")
 _FINDING = re.compile(r"(?:FAIL|WRONG|COUNT): (.*)")
 
@@ -95,10 +99,12 @@ class Player:
         )
         files = {**design.verilog, f"{top}.v": bench}
         self._command: list[str | Path]
+        self._optimized: Callable[[], Path] | None = None
         if isinstance(tool, Icarus):
             self._command = [tool.folder / "vvp", "-n", icarus_program(files, top, tool, timeout)]
         else:
             self._command = [verilator_program(files, top, tool, timeout)]
+            self._optimized = partial(verilator_program, files, top, tool, timeout, optimize=True)
 
     def directed(self, tests: Sequence[Test]) -> list[Check]:
         """A check for each test, up to the first that stops the bench."""
@@ -114,8 +120,8 @@ class Player:
     def captures(self, batches: Iterable[tuple[bool, Frames]]) -> Check:
         """Batches at full rate. Beside each is whether it begins a capture."""
         total = Check(self._tool, CAPTURES)
-        for text in self._scripts(batches):
-            total += self.play(text, [CAPTURES])[0]
+        for check in side_by_side(lambda s: self.play(s, [CAPTURES])[0], self._scripts(batches)):
+            total += check
             if total.fault:
                 break
         return total
@@ -123,7 +129,8 @@ class Player:
     def _scripts(self, batches: Iterable[tuple[bool, Frames]]) -> Iterator[str]:
         script = new_script(self._design)
         for begins, frames in batches:
-            if script.size > _SCRIPT_BYTES:
+            # A capture begins with a reset, so a long script may as well end there.
+            if script.size > _SCRIPT_BYTES or (begins and script.lines >= _OPTIMIZED_LINES):
                 script.report()
                 yield script.take()
                 script = new_script(self._design)
@@ -139,7 +146,10 @@ class Player:
         with workspace({script_name(self._design.interface): script}) as folder:
             settings = environment(Path(self._command[0]).parent)
             try:
-                output = run_design(self._command, folder, self._timeout, settings)
+                command = self._command
+                if self._optimized and script.count("\n") >= _OPTIMIZED_LINES:
+                    command = [self._optimized()]
+                output = run_design(command, folder, self._timeout, settings)
             except DesignFaultError as fault:
                 output = f"FAIL: {fault}"
         checks: list[Check] = []

@@ -118,7 +118,7 @@ def run_all(
         run = partial(run_loop, design, program, timeout=timeout)
 
     parts = (b[n : n + size] for b in chain([first], later) for n in range(0, len(b), size))
-    for check in _side_by_side(run, parts):
+    for check in side_by_side(run, parts):
         total += check
         log.info("Simulating the Verilog: %s flows so far", f"{total.flows:,}")
         if total.fault:
@@ -126,7 +126,7 @@ def run_all(
     return total
 
 
-def _side_by_side(run: Callable[[Flows], Check], parts: Iterable[Flows]) -> Iterator[Check]:
+def side_by_side[Part](run: Callable[[Part], Check], parts: Iterable[Part]) -> Iterator[Check]:
     """Like `map`, on a few cores. A pool's own `imap` would read all the parts ahead."""
     workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS)
     with ThreadPool(workers) as pool:

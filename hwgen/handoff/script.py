@@ -47,6 +47,7 @@ class Script:
             ]
         )
         self._lines: list[NDArray[np.void]] = []
+        self.lines = 0  # how many of them wait
         self._noise = np.random.default_rng(0)
         self._start()
 
@@ -57,12 +58,12 @@ class Script:
     @property
     def size(self) -> int:
         """The bytes of the lines that wait."""
-        return sum(lines.nbytes for lines in self._lines)
+        return self.lines * self._line.itemsize
 
     def take(self) -> str:
         """The lines since the last call."""
         octets = b"".join(lines.tobytes() for lines in self._lines)
-        self._lines = []
+        self._lines, self.lines = [], 0
         return octets.hex("\n", self._line.itemsize) + "\n"
 
     def send(self, frames: Frames, ones_past_end: bool = False) -> None:
@@ -94,7 +95,7 @@ class Script:
         octets[kept] = frames.data[frames.bounds[0] : frames.bounds[-1]]
         lines["keep"] = np.packbits(kept, axis=1, bitorder="little")[:, ::-1]
         lines["data"] = octets[:, ::-1]
-        self._lines.append(lines)
+        self._add(lines)
 
     def pace(self, gaps: float = 0, stalls: float = 0) -> None:
         """Once all frames are out, pause the input and the output at these odds. With no stalls,
@@ -139,4 +140,8 @@ class Script:
     def _step(self, step: Step, small: int = 0, word: int = 0) -> None:
         line = np.zeros(1, self._line)
         line["step"], line["small"], line["word"] = step, small, word
-        self._lines.append(line)
+        self._add(line)
+
+    def _add(self, lines: NDArray[np.void]) -> None:
+        self._lines.append(lines)
+        self.lines += len(lines)

@@ -8,6 +8,7 @@ from treegate.hwgen.meter.directed import Traffic
 from treegate.hwgen.meter.features import Settings
 from treegate.hwgen.meter.plan import Plan
 from treegate.hwgen.meter.slot import Slot
+from treegate.sim import replay as replaying
 from treegate.sim import toolchain
 from treegate.sim.replay import replay
 
@@ -39,6 +40,21 @@ def test_captures_are_replayed_whole_each_after_a_reset():
     checks = replay(design, [toolchain.verilator()], [[frames, frames], [], [frames]], 300)
     assert all(check.passed for check in checks)
     assert (checks[-1].test, checks[-1].flows) == ("captures", 3 * len(frames))
+
+
+def test_long_captures_are_shared_among_runs_of_the_optimized_bench(monkeypatch):
+    design, build, asked = checksum_detector(512), replaying.verilator_program, []
+
+    def noting(*arguments, optimize=False):
+        asked.append(optimize)
+        return build(*arguments)
+
+    monkeypatch.setattr(replaying, "verilator_program", noting)
+    monkeypatch.setattr(replaying, "_OPTIMIZED_LINES", 30)
+    frames = Traffic(design.detector).conversations(30)
+    player = replaying.Player(design, toolchain.verilator(), 300)
+    check = player.captures([(True, frames), (False, frames), (True, frames)])
+    assert (check.passed, check.flows, asked) == (True, 3 * len(frames), [False, True, True])
 
 
 @pytest.mark.parametrize(
