@@ -41,7 +41,7 @@ TASKS = {
 }
 RIVALS = [name for name in METHODS[1:] if name not in (*FILTERS, "exhaustive")] + ["collinear"]
 SEEDS, SIZES = range(5), range(1, 11)
-NETFLOW_TARGETS = {3: 95.3, 4: 95.3, 8: 96.5}
+NETFLOW_TARGETS = {3: 95.3, 4: 95.3, 8: 96.2}  # without the broken fields
 FOREST_GRID = {"n_estimators": TREES, "max_depth": DEPTHS}
 PLAIN_GRIDS = [
     (RandomForestClassifier(), FOREST_GRID),
