@@ -30,7 +30,7 @@ _LUTS_MAPPED, _TREES_MAPPED = 600, 12
 class Search(Protocol):
     """What a budget needs to know of the search."""
 
-    def trees(self, candidate: Candidate) -> Trees: ...
+    def trees(self, candidate: Candidate, final: bool = True) -> Trees: ...
     def loss(self, candidate: Candidate) -> float: ...
     def is_allowed(self, candidate: Candidate) -> bool: ...
     def trimmed(self, candidate: Candidate, luts: float) -> Candidate | None: ...
@@ -114,7 +114,8 @@ class Budget:
 
     def _map(self, tree: Candidate) -> int:
         if _key(tree) not in self._mapped:
-            luts = self._mapped[_key(tree)] = self._counts.mapped(self._search.trees(tree))
+            trees = self._search.trees(tree, final=False)
+            luts = self._mapped[_key(tree)] = self._counts.mapped(trees)
             self._ratios.append((luts + _PADDING) / (tree.luts + _PADDING))
         return self._mapped[_key(tree)]
 

@@ -199,13 +199,13 @@ class Steering:
         emphasis = self._dials.applied_to(self._emphasis)
         return self._explorer.fit(start.committee, self._split, emphasis, price, effort)
 
-    def trees(self, candidate: Candidate) -> Trees:
-        """The candidate as trees on the features."""
+    def trees(self, candidate: Candidate, final: bool = True) -> Trees:
+        """The candidate as trees on the features. Only `final` ones are worth a fit on all rows."""
         explorer, committee = self._explorer, candidate.committee
         weights = explorer.folds.weights(self._split.fitted)
         problem = explorer.weighted(weights, candidate.emphasis)
         self.price = candidate.price
-        if explorer.folds.is_sampled and self._split is EVERYTHING and not self._limits:
+        if final and explorer.folds.is_sampled and self._split is EVERYTHING and not self._limits:
             # The search saw a sample, so let all rows place the tests. That could break a limit.
             committee = committee.improved(problem, candidate.price, 0, np.random.default_rng(0))
         trees = [explorer.binning.tree(problem, member) for member in committee.members]

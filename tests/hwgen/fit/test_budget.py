@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from treegate import LutTreeClassifier
+from treegate.hwgen.fit import folds
 from treegate.hwgen.fit.binning import bin_rows
 from treegate.hwgen.fit.committee import Committee
 from treegate.hwgen.fit.kernels import count_uses, subtree_ends, verdicts
@@ -70,3 +71,10 @@ def test_boosted_votes_take_only_the_bits_that_pay():
     start, random = Committee.of_leaves("boosted", 5), np.random.default_rng(0)
     dear = start.improved(problem, 20.0, 0, random)
     assert dear.tests_anything and max(dear.votes) == 1
+
+
+def test_a_budget_holds_where_the_search_sees_only_a_sample(monkeypatch):
+    monkeypatch.setattr(folds, "_MOST_ROWS", 600)
+    monkeypatch.setattr(folds, "_FLOWS_KEPT_PER_SUBCLASS", 10)
+    lean = LutTreeClassifier(max_luts=14, count_luts=leaves, map_luts=leaves, effort=0.1)
+    assert 11 <= lean.fit(*diagonal()).model_.get_n_leaves() <= 14
