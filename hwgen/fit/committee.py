@@ -38,12 +38,8 @@ class Committee:
         return any(len(member) > 1 for member in self.members)
 
     def verdicts(self, problem: Problem, rows: Indices) -> Indices:
-        if len(self.members) == 1:
-            return verdicts(problem, self.members[0], rows)
-        tally = np.zeros((len(rows), problem.classes))
-        for member, votes in zip(self.members, self.votes, strict=True):
-            tally[np.arange(len(rows)), verdicts(problem, member, rows)] += votes
-        return np.asarray(tally.argmax(axis=1), dtype=np.int32)
+        ballots = [verdicts(problem, member, rows) for member in self.members]
+        return ballots[0] if len(ballots) == 1 else _winners(ballots, self.votes, problem.classes)
 
     def improved(
         self,
@@ -88,12 +84,22 @@ class Committee:
         given = np.unique(self.nodes[self.nodes < 0])
         bit_price = price * vote_bit_luts(len(self.members), len(given))
         shares = np.array(self.votes) / max(self.votes)
+        ballots = [verdicts(problem, member, rows) for member in self.members]
 
-        def rounded(bits: int) -> Committee:
-            return Committee(self.kind, self.members, tuple(np.round(shares * ((1 << bits) - 1))))
+        def rounded(bits: int) -> tuple[float, ...]:
+            return tuple(np.round(shares * ((1 << bits) - 1)))
 
         def loss(bits: int) -> float:
-            wrong = rounded(bits).verdicts(problem, rows) != problem.labels[rows]
+            wrong = _winners(ballots, rounded(bits), problem.classes) != problem.labels[rows]
             return float(problem.weights[rows] @ wrong + bit_price * bits)
 
-        return rounded(min(range(1, _MOST_VOTE_BITS + 1), key=loss))
+        best = min(range(1, _MOST_VOTE_BITS + 1), key=loss)
+        return Committee(self.kind, self.members, rounded(best))
+
+
+def _winners(ballots: Sequence[Indices], votes: Sequence[float], classes: int) -> Indices:
+    """Each row's class with the most votes. A ballot is one member's class for every row."""
+    tally = np.zeros((len(ballots[0]), classes))
+    for ballot, weight in zip(ballots, votes, strict=True):
+        tally[np.arange(len(ballot)), ballot] += weight
+    return np.asarray(tally.argmax(axis=1), dtype=np.int32)
