@@ -10,6 +10,7 @@ from typing import Any
 from treegate.hwgen.meter import packets
 from treegate.hwgen.meter.features import SERVICE_FIELDS
 from treegate.hwgen.meter.frames import Frames
+from treegate.hwgen.meter.gateware.walker import UNIT_BYTES
 from treegate.hwgen.meter.hashing import HALF_END_BITS, WORD_BITS, end_of
 from treegate.hwgen.meter.limits import BUS_WIDTHS
 from treegate.hwgen.meter.packets import DESTINATION, FRAGMENT, HOP_BY_HOP, ROUTING, TCP, UDP
@@ -18,7 +19,6 @@ from treegate.hwgen.meter.slot import FINGERPRINT_BITS, TIME_BITS
 
 _ICMP = 1
 _MOST_OPTIONS = 10  # words in an IPv4 header
-_UNIT_BITS = 64  # in which an IPv6 extension header counts its length
 _SERVICE_EDGES = (0, 1, 1023, 1024)
 _TRANSPORT = struct.Struct("!HH8xBBH")  # TCP's header, as far as its window
 # Offloaded frames: a size that holds any of their headers, and the sizes that take in each version
@@ -123,7 +123,7 @@ class Traffic:
         ]
         forms += [
             {"chain": ((DESTINATION, units),), "tags": packets.VLAN_TYPES[:tags]}
-            for units, tags in product(range(1, max(BUS_WIDTHS) // _UNIT_BITS + 1), (0, 1))
+            for units, tags in product(range(1, max(BUS_WIDTHS) // 8 // UNIT_BYTES + 1), (0, 1))
         ]
         frames = []
         for form, absent in product(forms, range(1, _TRANSPORT.size - packets.TCP_FLAGS_AT + 1)):
