@@ -78,3 +78,13 @@ def test_a_budget_holds_where_the_search_sees_only_a_sample(monkeypatch):
     monkeypatch.setattr(folds, "_FLOWS_KEPT_PER_SUBCLASS", 10)
     lean = LutTreeClassifier(max_luts=14, count_luts=leaves, map_luts=leaves, effort=0.1)
     assert 11 <= lean.fit(*diagonal()).model_.get_n_leaves() <= 14
+
+
+@pytest.mark.parametrize(("price", "votes"), [(1.0, (2, 3)), (100.0, (1, 1))])
+def test_a_further_bit_of_the_votes_is_bought_only_below_what_it_gains(price, votes):
+    # With one bit the two leaves tie, so class 0 wins and 80 more flows are wrong.
+    y = np.repeat([0, 1], [10, 90])
+    problem = bin_rows(np.zeros((100, 1), np.float32), y, np.ones(100), 2).problem
+    two_leaves = tuple(np.array([~label], np.int32) for label in (0, 1))
+    committee = Committee("boosted", two_leaves, (0.6, 1.0))
+    assert committee._with_whole_votes(problem, all_rows(problem), price).votes == votes
